@@ -1,0 +1,130 @@
+"""The symbolic worker: a script that reads one question a line and replies y, n or ? (out of time).
+
+It loads sympy once and serves from a fork of itself. The kernel ends that fork at a question's deadline, which no
+computation can hold up, and a fresh one is ready in milliseconds. Both end when their input closes.
+"""
+
+import json
+import os
+import re
+import resource
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import sympy  # type: ignore[import-untyped]
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy  # type: ignore[import-untyped]
+
+MEMORY = 768 * 2**20
+LARGEST_EXPONENT = 100_000
+FEWEST_POINTS = 3
+# Both signs, whole and not, small and large: enough to tell |x| from x, or floor(n/2) from n/2.
+POINTS = ["7/11", "-13/17", "23/7", "-31/9", "4", "9", "-5", "37", "6", "19/13", "211/2"]
+
+Expr = Any
+
+
+def read(latex: str) -> Expr:
+    """Parse with math-verify's parser, but with exact decimals and with R distinct from r."""
+    latex = re.sub(r"(?<=\d)[eE]([-+]?\d+)(?![\d.a-z])", r"\\cdot 10^{\1}", latex)
+    latex = re.sub(r"(\d*)\.(\d+)", lambda m: rf"(\frac{{{int(m[1] + m[2])}}}{{{10 ** len(m[2])}}})", latex)
+    # The parser takes a whole number before any rational for a mixed number, and would add 2(3).
+    latex = re.sub(r"(?<![\d^_])(\d+) ?(\\frac\{\d+\}\{\d+\})", r"(\1+\2)", latex)
+    config = ConversionConfig(interpret_as_mixed_fractions=False, lowercase_symbols=False)
+    expression = latex2sympy(latex, normalization_config=None, conversion_config=config)
+    if not isinstance(expression, sympy.Expr) or expression.is_Matrix:
+        raise ValueError("not a scalar expression")
+    return expression.xreplace({x: sympy.I for x in expression.free_symbols if x.name == "i"})
+
+
+def evaluate(expression: Expr, point: dict[Expr, Expr]) -> Expr:
+    """The exact value, from the leaves up, so that a tower of powers is refused before it is computed."""
+    if not expression.args:
+        return point.get(expression, expression)
+    if isinstance(expression, sympy.Sum | sympy.Product | sympy.Integral | sympy.Limit | sympy.Derivative):
+        return expression.doit().subs(point)
+    args = [evaluate(arg, point) for arg in expression.args]
+    grows = expression.is_Pow or isinstance(expression, sympy.factorial | sympy.exp)
+    if grows and args[-1].is_Rational and abs(args[-1]) > LARGEST_EXPONENT:
+        raise OverflowError
+    return expression.func(*args).doit(deep=False)
+
+
+def is_zero(number: Expr) -> bool:
+    """A value keeps its size as the precision doubles; the rounding error left by a zero shrinks."""
+    if number.is_Rational:
+        return bool(number == 0)
+    coarse, fine = (abs(number.evalf(digits, maxn=10 * digits)) for digits in (20, 40))
+    return bool(fine == 0 or fine < coarse * 1e-10)
+
+
+def samples(a: Expr, b: Expr) -> Iterator[tuple[Expr, Expr]]:
+    """The values of both at each point where both are defined."""
+    symbols = sorted(a.free_symbols | b.free_symbols, key=str)
+    if len(symbols) >= len(POINTS):
+        return
+    is_complex = a.has(sympy.I) or b.has(sympy.I)
+    for turn in range(len(POINTS)):
+        values = (sympy.Rational(POINTS[(turn + 3 * n) % len(POINTS)]) for n in range(len(symbols)))
+        point = dict(zip(symbols, values, strict=True))
+        with suppress(OverflowError):
+            pair = evaluate(a, point), evaluate(b, point)
+            rough = [value.evalf() for value in pair]
+            if all(x.is_finite for x in rough) and (is_complex or any(x.is_real for x in rough)):
+                yield pair
+
+
+def holds(claim: str, left: str, right: str) -> bool:
+    a, b = read(left), read(right)
+    if claim == "equal" and not a.free_symbols | b.free_symbols:
+        a, b = evaluate(a, {}), evaluate(b, {})
+        return not a.has(sympy.nan, sympy.zoo) and (a == b or is_zero(a - b))
+    ratio = 1 if claim == "equal" else None
+    count = 0
+    for x, y in samples(a, b):
+        if ratio is None and not is_zero(y):
+            ratio = x / y
+            if is_zero(x) or (claim == "positive multiple" and not ratio.evalf() > 0):
+                return False
+        if not is_zero(x - (ratio or 0) * y):
+            return False
+        count += 1
+    return count >= FEWEST_POINTS and ratio is not None and bool(a.free_symbols | b.free_symbols)
+
+
+def serve() -> None:
+    for line in sys.stdin:
+        seconds, *question = json.loads(line)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        try:
+            reply = holds(*question)
+        except Exception:  # the parser raises bare Exceptions, and sympy anything at all
+            reply = False
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        os.write(1, b"y" if reply else b"n")
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    sys.stdout = sys.stderr  # only replies may reach the pipe
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    holds(
+        "equal", r"\frac{\sqrt{2}}{2}(x+1)^{2}", r"\sin(\pi)-x"
+    )  # the parser builds its tables on first use
+    with suppress(ValueError, OSError):  # macOS refuses, and so does a lower limit already in force
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+    os.write(1, b"y")
+    while server := os.fork():
+        if os.waitstatus_to_exitcode(os.waitpid(server, 0)[1]) != -signal.SIGALRM:
+            return
+        os.write(1, b"?")
+    serve()
+
+
+if __name__ == "__main__":
+    main()
