@@ -13,3 +13,23 @@ ANSWER_FORMAT = {
     "choice": "Please put the letter of your final answer in the format \\boxed{}",
     "code": "Please put your final code in one Markdown code block.",
 }
+
+# Written into the model's own turn, for it to finish, when its response holds no answer.
+FINAL_ANSWER = "Final answer: \\boxed{"
+ANY_ANSWER = "Answer:"
+
+# A model with no think markers thinks aloud in one turn and answers in the next.
+STEP_BY_STEP = "Let's think step by step.\n"
+CONCLUDE = "Now give me only your final reply."
+
+# For a model whose chat template says nothing of tools.
+TOOLS = """\
+You can call these tools:
+{tools}
+
+To call one, reply in this form:
+<tool_call>
+{{"name": "the tool's name", "arguments": {{"an argument's name": "its value"}}}}
+</tool_call>"""
+
+SCHEMA = "Reply with JSON that follows this schema:\n{schema}"

@@ -1,0 +1,49 @@
+"""The protocol of a backend. It knows tokens and sampling, and nothing of thinking."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
+
+
+@dataclass(frozen=True)
+class Request:
+    """A raw prefix to continue."""
+
+    prompt: list[int]
+    max_tokens: int
+    min_tokens: int = 0
+    """The end token cannot be sampled before this many."""
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: int | None = None
+    stop: tuple[str, ...] = ()
+    schema: dict[str, Any] | None = None
+    """A JSON schema that the text must follow."""
+    codebook: bool = False
+    """Whether the prompt holds the checkpoint's slots, and runs under its LoRA."""
+
+
+class Delta(NamedTuple):
+    """What was generated since the last delta."""
+
+    text: str
+    """Whole characters, with no part of a stop string or of the end token."""
+    tokens: int
+    """How many tokens were sampled, those of a stop string and the end token included."""
+    ids: Sequence[int] = ()
+    """Their ids, where the backend tells. They let a continuation reuse the cached prefix exactly."""
+    finish: Literal["stop", "length"] | None = None
+    """Set on the last delta."""
+
+
+class Backend(Protocol):
+    """Safe to call from any thread's event loop. It loads or connects on first use."""
+
+    async def context_window(self) -> int:
+        """The most tokens that a prompt and its continuation can hold together."""
+
+    def generate(self, request: Request) -> AsyncGenerator[Delta, None]:
+        """Streams a continuation to its last delta, or raises. Closing the stream stops the decoding."""
+
+    async def score(self, prompt: list[int]) -> float | None:
+        """The router's z − θ′ for a prompt that ends in slots; None if it is far from the training set."""

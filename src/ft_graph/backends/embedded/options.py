@@ -1,0 +1,22 @@
+"""The embedded runtime's settings."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DType = Literal["auto", "float32", "bfloat16", "float16"]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", title="the embedded runtime's options")
+
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    dtype: DType = "auto"
+    cache_tokens: int | None = Field(default=None, ge=128)
+    """The size of the key-value cache. By default it is sized from the free memory."""
+    max_batch: int = Field(default=64, ge=1)
+    """Sequences that decode together."""
+    max_waiting: int = Field(default=4096, ge=1)
+    """Sequences that may wait their turn. More are turned away."""
+    cuda_graphs: bool = False
+    """Decode with fixed shapes, which on CUDA are compiled and captured in graphs."""

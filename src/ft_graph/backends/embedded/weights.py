@@ -1,0 +1,79 @@
+"""Loads a model's weights, and refuses architectures that the runtime would not serve exactly."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.utils import logging
+
+from ft_graph.backends.embedded.options import DType
+from ft_graph.errors import ModelError, explain
+from ft_graph.hub import ModelFiles
+
+SERVED = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
+
+
+def load_weights(name: str, device: str = "auto", dtype: DType = "auto") -> Any:
+    """The plain transformers model. An adapter's folder gives its base with the adapter merged in."""
+    check_architecture(name, ModelFiles.find(name).base)  # before gigabytes are downloaded
+    files, place = ModelFiles.find(name, weights=True), choose_device(device)
+    bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        model: Any = AutoModelForCausalLM.from_pretrained(
+            files.base, dtype=choose_dtype(dtype, place), device_map=place, use_safetensors=True
+        )
+        if files.adapter:
+            from peft import PeftModel
+
+            model = PeftModel.from_pretrained(model, files.adapter).merge_and_unload()
+    except Exception as error:  # a missing or damaged file, or too little memory: each library has its own
+        raise ModelError(f"Cannot load the weights of {name!r}: {explain(error)}") from error
+    finally:
+        if bars:
+            logging.enable_progress_bar()
+    return model.eval().requires_grad_(False)
+
+
+def check_architecture(name: str, folder: Path) -> None:
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise ModelError(f"Cannot read the configuration of {name!r}: {explain(error)}") from error
+    text = config.get_text_config()
+    sliding = ["sliding_attention"] if getattr(text, "sliding_window", None) else []
+    rope = (getattr(text, "rope_parameters", None) or {}).get("rope_type")
+
+    if others := set(getattr(text, "layer_types", None) or sliding) - {"full_attention"}:
+        obstacle = " and ".join(sorted(others)).replace("_", " ")
+    elif config.model_type not in SERVED:
+        obstacle = f"an architecture other than {', '.join(SERVED)}"
+    elif rope in ("dynamic", "longrope"):  # their frequencies depend on the longest sequence in the batch
+        obstacle = f"{rope} position scaling"
+    elif getattr(config, "quantization_config", None):
+        obstacle = "quantised weights"
+    else:
+        return
+    raise ModelError(
+        f"The embedded runtime cannot serve {name!r} ({config.model_type}), which uses {obstacle}. "
+        'Serve it with vLLM: backend="vllm", or base_url= for a server.'
+    )
+
+
+def choose_device(device: str) -> torch.device:
+    if device == "auto":
+        device = (
+            "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        )
+    return torch.device(device)
+
+
+def choose_dtype(dtype: DType, device: torch.device) -> Any:
+    """bfloat16, unless the device would only emulate it."""
+    if dtype != "auto":
+        return getattr(torch, dtype)
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    emulated = device.type == "cpu" and not torch.cpu._is_avx512_bf16_supported()
+    return torch.float32 if emulated else torch.bfloat16

@@ -1,0 +1,34 @@
+"""Fits a pass's token budgets into the context window."""
+
+from typing import NamedTuple
+
+from ft_graph.errors import InputError, PromptTooLongError
+from ft_graph.policy import Policy
+
+FORCED_ANSWER = 32
+RESERVE = FORCED_ANSWER + 64  # a forced answer, and the text that closes the thinking and leads into it
+LEAST_ROOM = 16
+
+
+class Budgets(NamedTuple):
+    thinking: int
+    answer: int
+
+
+WITH_MARKERS = Budgets(thinking=16384, answer=4096)
+WITHOUT_MARKERS = Budgets(thinking=2048, answer=2048)
+
+
+def fit_budgets(policy: Policy, defaults: Budgets, *, prompt: int, window: int, thinks: bool) -> Budgets:
+    """The policy's budgets, shrunk if they must be so that the answer always has room."""
+    for name in ("thinking_budget", "answer_budget"):
+        if (budget := getattr(policy, name)) and budget > window:
+            raise InputError(f"{name} is {budget:,} tokens, but the model's context window is {window:,}.")
+    if (room := window - prompt - RESERVE) < LEAST_ROOM:
+        raise PromptTooLongError(
+            f"The prompt takes at least {prompt:,} tokens, which leaves no room for an answer in the model's "
+            f"context window of {window:,}. History is never cut for you: shorten the conversation."
+        )
+    thinking = (policy.thinking_budget or defaults.thinking) if thinks else 0
+    answer = min(policy.answer_budget or defaults.answer, max(room - thinking, room // 2))
+    return Budgets(min(thinking, room - answer), answer)

@@ -1,0 +1,3 @@
+from ft_graph.cli import main
+
+raise SystemExit(main())

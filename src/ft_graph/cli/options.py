@@ -1,0 +1,86 @@
+"""The flags that several subcommands share: which model, where it runs, and the policy."""
+
+import json
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING, Any
+
+from ft_graph import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from ft_graph.policy import Policy
+    from ft_graph.running import ReasoningGraph
+
+POLICY_FLAGS = ("strategy", "task", "lanes", "thinking_budget", "answer_budget", "seed")
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    group.add_argument(
+        "--model", default=DEFAULT_MODEL, help="a hub name, a folder or a PEFT adapter's folder (%(default)s)"
+    )
+    group.add_argument(
+        "--backend", choices=["embedded", "vllm"], help="the runtime in this process (embedded)"
+    )
+    group.add_argument("--base-url", metavar="URL", help="a vLLM or llama.cpp server to use instead")
+    group.add_argument(
+        "--option",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a setting of the backend",
+    )
+
+
+def add_checkpoint_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--checkpoint", metavar="DIR", help="a codebook and router from `ft-graph train`")
+
+
+def add_policy_arguments(parser: ArgumentParser, *, strategy: bool = True) -> None:
+    group = parser.add_argument_group("policy")
+    group.add_argument("--policy", metavar="FILE", help="a policy file; the flags below override it")
+    if strategy:
+        group.add_argument("--strategy", choices=["auto", "joint", "drafts", "fast", "think"])
+        group.add_argument("--lanes", type=int, metavar="N", help="Thinking samples to race")
+    group.add_argument("--task", choices=["auto", "math", "choice", "code"])
+    group.add_argument("--thinking-budget", type=int, metavar="TOKENS")
+    group.add_argument("--answer-budget", type=int, metavar="TOKENS")
+    group.add_argument("--seed", type=int)
+
+
+def add_graph_arguments(parser: ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add_checkpoint_argument(parser)
+    add_policy_arguments(parser)
+
+
+def graph_of(arguments: Namespace) -> "ReasoningGraph":
+    from ft_graph.graph import create_graph
+
+    policy = policy_of(arguments)
+    return create_graph(
+        arguments.model, policy=policy, checkpoint=arguments.checkpoint, **backend_options(arguments)
+    )
+
+
+def backend_options(arguments: Namespace) -> dict[str, Any]:
+    """Keyword arguments for `load_model` and `create_graph`."""
+    where = {"backend": arguments.backend, "base_url": arguments.base_url}
+    return {name: value for name, value in where.items() if value} | dict(arguments.option)
+
+
+def policy_of(arguments: Namespace) -> "Policy":
+    from ft_graph.policy import Policy
+
+    given = {name: value for name in POLICY_FLAGS if (value := getattr(arguments, name, None)) is not None}
+    return (Policy.load(arguments.policy) if arguments.policy else Policy()).replace(**given)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value

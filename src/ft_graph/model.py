@@ -1,0 +1,49 @@
+"""A live model: a dialect to write its prompts in, and a backend to continue them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ft_graph.backends import Backend
+from ft_graph.blocking import Lazy
+from ft_graph.budgets import WITH_MARKERS, WITHOUT_MARKERS, Budgets, fit_budgets
+from ft_graph.dialects import Dialect
+from ft_graph.generation import Generation
+from ft_graph.passes import Draft, Listener, Pass
+from ft_graph.policy import Task
+
+
+class Slots(NamedTuple):
+    """What a prompt needs of a checkpoint."""
+
+    task: Task
+    ids: tuple[int, ...]
+
+
+class LiveModel:
+    def __init__(
+        self, name: str, dialect: Lazy[Dialect], backend: Backend, slots: Slots | None = None
+    ) -> None:
+        self.name, self.dialect, self.backend, self.slots = name, dialect, backend, slots
+        self.codebook_task = slots.task if slots else None
+
+    async def generate(self, ask: Pass, listen: Listener) -> Draft:
+        ask, prompt, budgets = await self._prepare(ask)
+        return await Generation(ask, prompt, budgets, self.dialect.get(), self.backend, listen).run()
+
+    async def score(self, ask: Pass) -> float | None:
+        _, prompt, _ = await self._prepare(ask)
+        return await self.backend.score(prompt)
+
+    async def _prepare(self, ask: Pass) -> tuple[Pass, list[int], Budgets]:
+        dialect, window = await self.dialect.aget(), await self.backend.context_window()
+        slots: tuple[int, ...] = ()
+        if self.slots and ask.mode == "codebook":
+            ask, slots = replace(ask, policy=ask.policy.replace(task=self.slots.task)), self.slots.ids
+        prompt = [*dialect.vocabulary.encode(dialect.prompt(ask), up_to=window), *slots]
+        defaults = WITH_MARKERS if dialect.thinks else WITHOUT_MARKERS
+        thinks = ask.mode == "thinking"
+        return (
+            ask,
+            prompt,
+            fit_budgets(ask.policy, defaults, prompt=len(prompt), window=window, thinks=thinks),
+        )

@@ -1,0 +1,31 @@
+"""r_nothinking = M(q + ⟨BOT⟩ + s_skip + ⟨EOT⟩): JointThinking's equation 2."""
+
+import logging
+
+from ft_graph.errors import InputError
+from ft_graph.nodes.branch import Progress
+from ft_graph.nodes.meeting import meet
+from ft_graph.nodes.turn import Turn
+from ft_graph.passes import Piece
+from ft_graph.state import State, Update
+
+logger = logging.getLogger("ft_graph")
+
+
+async def nothinking(state: State, turn: Turn) -> Update:
+    meeting, progress = meet(turn.message_id), Progress(turn, "nothinking")
+
+    def listen(piece: Piece) -> None:
+        if meeting.thinking_error:  # a sync run would otherwise wait for this branch to end
+            raise meeting.thinking_error
+        progress.note(piece, lane=0)
+
+    try:
+        draft = await turn.setup.model.generate(turn.ask("nothinking"), listen)
+    except Exception as error:
+        if meeting.thinking_error or isinstance(error, InputError):
+            raise
+        logger.warning("NoThinking failed, so Thinking's answer goes unchecked: %s", error)
+        draft = None
+    meeting.nothing_to_compare = draft is None or not turn.checker.can_disagree(draft)
+    return {"nothinking": progress.result(draft)}

@@ -1,0 +1,18 @@
+"""r_ST = M(q + ⟨BOT⟩ + s_ST): JointThinking's equation 5."""
+
+from ft_graph import prompts
+from ft_graph.errors import PromptTooLongError
+from ft_graph.nodes.branch import Progress
+from ft_graph.nodes.turn import Turn
+from ft_graph.state import State, Update
+
+
+async def second_thinking(state: State, turn: Turn) -> Update:
+    thinking, nothinking = state["check"]["answers"] if state["check"] else ()
+    opening = prompts.SECOND_THINKING.format(thinking=thinking, nothinking=nothinking)
+    progress = Progress(turn, "second_thinking", may_release=lambda: True)
+    try:
+        draft = await progress.run(turn.setup.model, turn.ask("thinking", opening=opening))
+    except PromptTooLongError:  # the question fitted but the candidates do not: Thinking's answer stands
+        return {}
+    return {"second_thinking": progress.result(draft)}

@@ -1,0 +1,77 @@
+"""What every node works with: the conversation, the policy, the models and the turn's two streams."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import AIMessageChunk, BaseMessage
+
+from ft_graph.answers import Checker
+from ft_graph.conversation import read_conversation
+from ft_graph.events import Event
+from ft_graph.passes import Message, Mode, Model, Pass
+from ft_graph.policy import Policy
+from ft_graph.state import State
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a graph is built with."""
+
+    model: Model
+    fast_model: Model
+    policy: Policy
+    compare: Callable[[str, str], bool] | None = None
+
+
+@dataclass(frozen=True)
+class Turn:
+    setup: Setup
+    policy: Policy
+    history: Sequence[BaseMessage]
+    message_id: str
+    emit: Callable[[Event], None]
+    """Sends an event on the custom stream."""
+    push: Callable[[AIMessageChunk], object]
+    """Sends a chunk of the reply on the messages stream."""
+
+    @classmethod
+    def begin(cls, setup: Setup, state: State, context: object, *streams: Any) -> "Turn":
+        return cls(setup, setup.policy.under(context), state["messages"], f"ft-{uuid4()}", *streams)
+
+    @classmethod
+    def resume(cls, setup: Setup, state: State, context: object, *streams: Any) -> "Turn":
+        plan = state["plan"]
+        return cls(
+            setup, Policy.model_validate(plan["policy"]), state["messages"], plan["message_id"], *streams
+        )
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        return read_conversation(self.history)
+
+    @cached_property
+    def checker(self) -> Checker:
+        policy = self.policy
+        return Checker(policy.task, policy.tool_schemas, policy.response_schema, self.setup.compare)
+
+    @property
+    def suits_codebook(self) -> bool:
+        """A codebook answers only what it was trained for: one plain question of its own task."""
+        task, policy = self.setup.fast_model.codebook_task, self.policy
+        return (
+            task is not None
+            and policy.task in ("auto", task)
+            and not policy.tool_schemas
+            and policy.response_schema is None
+            and sum(message["role"] != "system" for message in self.messages) == 1
+        )
+
+    def ask(self, mode: Mode, *, sample: int = 0, opening: str = "") -> Pass:
+        return Pass(self.messages, mode, self.policy, sample, opening)
+
+    def say(self, block: dict[str, Any]) -> None:
+        """Streams part of a content block of the reply. What is said is never withdrawn."""
+        self.push(AIMessageChunk([block], id=self.message_id))

@@ -1,0 +1,66 @@
+"""Runs coroutine nodes under LangGraph, for sync and async callers alike."""
+
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any, cast
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import get_config_list
+from langgraph._internal._runnable import RunnableCallable
+from langgraph.graph import MessagesState
+from langgraph.graph.message import push_message
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import get_runtime
+
+from ft_graph.blocking import abandonable, blocking
+from ft_graph.nodes.turn import Setup, Turn
+from ft_graph.policy import Policy
+from ft_graph.state import State, Update
+
+BATCH_CONCURRENCY = 64
+
+
+def as_node(
+    node: Callable[[State, Turn], Awaitable[Update]], setup: Setup, open_turn: Callable[..., Turn]
+) -> Runnable[State, Update]:
+    async def run(state: State) -> Update:
+        runtime = get_runtime(Policy)
+        push = partial(push_message, state_key=None)
+        return await node(state, open_turn(setup, state, runtime.context, runtime.stream_writer, push))
+
+    return RunnableCallable(blocking(run), run, name=node.__name__, trace=False)
+
+
+def as_edge(choose: Callable[[State], Any]) -> Runnable[State, Any]:
+    """Spares an async run the trip to a thread that LangGraph makes for a plain function."""
+
+    async def achoose(state: State) -> Any:
+        return choose(state)
+
+    return RunnableCallable(choose, achoose, name=choose.__name__, trace=False)
+
+
+class ReasoningGraph(CompiledStateGraph[State, Policy, MessagesState, MessagesState]):
+    """A compiled graph whose sync runs stop decoding when they are closed or interrupted."""
+
+    @classmethod
+    def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> "ReasoningGraph":
+        compiled.__class__ = cls  # `StateGraph.compile` takes no class to build
+        return cast(ReasoningGraph, compiled)
+
+    def stream(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        chunks = cast(Generator[Any], super().stream(*args, **kwargs))
+        with closing(chunks), abandonable() as call:
+            yield from iter(lambda: call(lambda: next(chunks, chunks)), chunks)
+
+    def batch(
+        self, inputs: list[Any], config: RunnableConfig | list[RunnableConfig] | None = None, **kwargs: Any
+    ) -> list[Any]:
+        """Runs the inputs together. LangChain would size its pool by the CPU count, and starve the batch."""
+        configs = get_config_list(config, len(inputs))
+        configs = [
+            each | {"max_concurrency": each.get("max_concurrency") or BATCH_CONCURRENCY} for each in configs
+        ]
+        with abandonable() as call:
+            return cast(list[Any], call(partial(super().batch, inputs, configs, **kwargs)))
