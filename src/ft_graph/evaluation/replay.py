@@ -1,0 +1,178 @@
+"""A model that answers from a recording, and fills that recording from a live model when asked to."""
+
+import asyncio
+import time
+from collections import Counter
+from hashlib import blake2b
+from math import inf
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from ft_graph.errors import BackendError, InputError, PromptTooLongError, explain
+from ft_graph.evaluation.clock import STEP, VirtualLoop, steps_since
+from ft_graph.evaluation.recording import Failure, Recording, Score, Take
+from ft_graph.latent.config import CheckpointConfig
+from ft_graph.passes import Draft, Listener, Mode, Model, Pass, Piece
+from ft_graph.policy import Task
+
+# The settings that cannot change a pass. Budgets can, but only if it reaches them: see `_serves`.
+_BESIDE = {"strategy", "lanes", "router_shift", "escalation", "thinking_budget", "answer_budget"}
+_THINKING, _NOTHINKING = ({f"{mode}_temperature", f"{mode}_top_p"} for mode in ("thinking", "nothinking"))
+_IRRELEVANT: dict[Mode, set[str]] = {
+    "thinking": _BESIDE | _NOTHINKING,
+    "nothinking": _BESIDE | _THINKING,
+    "codebook": _BESIDE | _THINKING | _NOTHINKING | {"seed"},  # it decodes greedily
+}
+
+
+class NotRecordedError(InputError):
+    """The recording does not hold a pass that was asked for."""
+
+
+class Identity(BaseModel, frozen=True):
+    """Whose passes they are. A model that is trained again in the same folder is another model."""
+
+    name: str
+    weights: str = ""
+    codebook: str = ""
+    codebook_task: Task | None = None
+
+    @classmethod
+    def of(cls, model: Model, checkpoint: str | PathLike[str] | None = None) -> Self:
+        codebook = CheckpointConfig.load(fspath(checkpoint)).digest if checkpoint else ""
+        return cls(
+            name=model.name,
+            weights=_fingerprint(model.name),
+            codebook=codebook,
+            codebook_task=model.codebook_task,
+        )
+
+
+class RecordedModel:
+    """A `Model` that replays. Only `record` and `record_score` ever reach the live model."""
+
+    def __init__(self, recording: Recording, identity: Identity, live: Model | None = None) -> None:
+        self.recording, self.identity, self.live = recording, identity, live
+        self.name, self.codebook_task = identity.name, identity.codebook_task
+
+    @classmethod
+    def around(cls, live: Model, recording: Recording, checkpoint: str | PathLike[str] | None = None) -> Self:
+        return cls(recording, Identity.of(live, checkpoint), live)
+
+    def key(self, ask: Pass) -> str:
+        model = self.identity.weights or self.name, self.identity.codebook if ask.mode == "codebook" else ""
+        settings = ask.policy.model_dump_json(exclude=_IRRELEVANT[ask.mode])
+        return _digest((model, ask.mode, ask.sample, ask.opening, ask.messages, settings))
+
+    def find(self, ask: Pass) -> Take | None:
+        return next(
+            (take for take in self.recording.takes.get(self.key(ask), ()) if _serves(take, ask)), None
+        )
+
+    def take(self, ask: Pass, **contents: Any) -> Take:
+        """The entry that records `contents` as the response to `ask`."""
+        budgets = {"thinking_budget": ask.policy.thinking_budget, "answer_budget": ask.policy.answer_budget}
+        return Take(key=self.key(ask), mode=ask.mode, **budgets, **contents)
+
+    async def record(self, ask: Pass) -> Take:
+        """The recorded pass. If there is none, it is generated and appended first."""
+        if take := self.find(ask):
+            return take
+        spent, start = Counter[str](), time.perf_counter()
+        try:
+            draft = await self._live(ask).generate(
+                ask, lambda piece: spent.update({piece.kind: piece.tokens})
+            )
+        except (BackendError, PromptTooLongError) as error:
+            raise self._noted(ask, error) from error
+        seconds = round(time.perf_counter() - start, 4)
+        take = self.take(
+            ask, **draft, reasoning_tokens=spent["reasoning"], text_tokens=spent["text"], seconds=seconds
+        )
+        self.recording.add(take)
+        return take
+
+    async def record_score(self, ask: Pass) -> float | None:
+        if (key := self.key(ask)) not in self.recording.scores:
+            try:
+                self.recording.add(Score(key=key, score=await self._live(ask).score(ask)))
+            except (BackendError, PromptTooLongError) as error:
+                raise self._noted(ask, error) from error
+        return self.recording.scores[key].score
+
+    async def generate(self, ask: Pass, listen: Listener) -> Draft:
+        if not (take := self.find(ask)):
+            raise self._lacking(ask)
+        loop = asyncio.get_running_loop()
+        if isinstance(loop, VirtualLoop):
+            start = loop.time()
+            try:
+                await asyncio.sleep((take.tokens + ask.sample / 256) * STEP)  # in a tie, the first lane wins
+            except asyncio.CancelledError:
+                spent = min(steps_since(start), take.tokens)
+                listen(Piece("reasoning", "", min(spent, take.reasoning_tokens)))
+                listen(Piece("text", "", max(spent - take.reasoning_tokens, 0)))
+                raise
+        elif ask.policy.lanes > 1:
+            raise InputError("Replayed lanes race on a virtual clock: use run_virtually(graph.ainvoke(...)).")
+        listen(Piece("reasoning", take.reasoning, take.reasoning_tokens))
+        listen(Piece("text", take.text, take.text_tokens))
+        return take.draft
+
+    async def score(self, ask: Pass) -> float | None:
+        if not (entry := self.recording.scores.get(self.key(ask))):
+            raise self._lacking(ask)
+        return entry.score
+
+    def _live(self, ask: Pass) -> Model:
+        if not self.live:
+            raise self._lacking(ask)
+        return self.live
+
+    def _noted(self, ask: Pass, error: Exception) -> Exception:
+        too_long = isinstance(error, PromptTooLongError)
+        self.recording.add(Failure(key=self.key(ask), error=explain(error), prompt_too_long=too_long))
+        return self._lacking(ask)
+
+    def _lacking(self, ask: Pass) -> Exception:
+        if failure := self.recording.failures.get(self.key(ask)):
+            return (PromptTooLongError if failure.prompt_too_long else BackendError)(failure.error)
+        what = "second thinking" if ask.opening else f"{ask.mode} sample {ask.sample + 1}"
+        return NotRecordedError(f"{what} was not recorded with these settings")
+
+
+def _serves(take: Take, ask: Pass) -> bool:
+    """A pass that ended by itself is the same pass under any smaller budget that it fits.
+
+    That needs a seed. Without one, the passes that do not fit would get a second chance to be short.
+    """
+
+    def fits(spent: int, ended: bool, recorded: int | None, asked: int | None) -> bool:
+        seeded = ask.policy.seed is not None
+        return asked == recorded or (seeded and ended and spent < (asked or inf) <= (recorded or inf))
+
+    policy = ask.policy
+    return fits(
+        take.text_tokens, take.finish_reason != "length", take.answer_budget, policy.answer_budget
+    ) and (
+        ask.mode != "thinking"
+        or fits(take.reasoning_tokens, not take.cut_off, take.thinking_budget, policy.thinking_budget)
+    )
+
+
+def _fingerprint(name: str) -> str:
+    """A hub name as it is, or a digest of a folder's model files that changes whenever one is written."""
+    if not (folder := Path(name).expanduser()).is_dir():
+        return name
+    files = sorted(
+        each for pattern in ("*.safetensors", "*config.json", "*.jinja") for each in folder.glob(pattern)
+    )
+    return _digest([str(folder.resolve()), *((each.name, each.stat().st_mtime_ns) for each in files)])
+
+
+def _digest(value: object) -> str:
+    return blake2b(to_json(value), digest_size=16).hexdigest()
