@@ -1,0 +1,69 @@
+"""Structured output for `ChatFT`: the schema that decoding is held to, and the reading of the reply."""
+
+import json
+from typing import Any
+
+from langchain_core.exceptions import OutputParserException
+from langchain_core.messages import AIMessage
+from langchain_core.utils.function_calling import convert_to_json_schema
+from pydantic import BaseModel, v1
+
+Schema = dict[str, Any] | type | None
+
+# Beside any of these, an object's `properties` need not be all the keys that it must be allowed.
+COMBINATORS = {"allOf", "anyOf", "oneOf", "$ref", "patternProperties", "if", "dependentSchemas"}
+
+
+def json_schema_of(schema: Schema) -> dict[str, Any]:
+    """The JSON schema of a pydantic model, a TypedDict, a function's or a JSON schema, or of any object."""
+    if schema is None:
+        return {"type": "object"}
+    if isinstance(schema, type) and issubclass(schema, BaseModel):
+        written = schema.model_json_schema()  # LangChain's conversion would cut a recursive model short
+        if definitions := written.get("$defs"):
+            written["$defs"] = {name: _closed(each) for name, each in definitions.items()}
+        return dict(_closed(written))
+    is_json_schema = isinstance(schema, dict) and not schema.keys() & {
+        "function",
+        "parameters",
+        "input_schema",
+    }
+    return dict(_closed(schema if is_json_schema else convert_to_json_schema(schema)))
+
+
+def _closed(schema: Any) -> Any:
+    """Forbids keys that an object does not list, which a small model would go on inventing."""
+    if not isinstance(schema, dict) or schema.keys() & COMBINATORS:
+        return schema
+    if properties := schema.get("properties"):
+        closed = {name: _closed(each) for name, each in properties.items()}
+        return schema | {
+            "properties": closed,
+            "additionalProperties": schema.get("additionalProperties", False),
+        }
+    return schema | {"items": _closed(schema["items"])} if "items" in schema else schema
+
+
+def parse_reply(reply: AIMessage, schema: Schema) -> Any:
+    """The reply as the schema's value. LangChain's parsers would quietly mend one that was cut off."""
+    if reply.response_metadata["finish_reason"] == "length":
+        cause = "The answer reached its token budget before its JSON was complete. Raise max_tokens."
+        raise OutputParserException(cause, llm_output=reply.text)
+    try:
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            return schema.model_validate_json(reply.text)
+        if isinstance(schema, type) and issubclass(schema, v1.BaseModel):
+            return schema.parse_raw(reply.text)
+        return json.loads(reply.text)
+    except ValueError as error:
+        raise OutputParserException(
+            f"The answer does not fit the schema: {error}", llm_output=reply.text
+        ) from error
+
+
+def parse_keeping_reply(reply: AIMessage, schema: Schema) -> dict[str, Any]:
+    """What `include_raw=True` returns."""
+    try:
+        return {"raw": reply, "parsed": parse_reply(reply, schema), "parsing_error": None}
+    except OutputParserException as error:
+        return {"raw": reply, "parsed": None, "parsing_error": error}
