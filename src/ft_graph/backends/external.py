@@ -1,0 +1,86 @@
+"""What the backends over another project's engine share, whether it runs here or behind a URL."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+from ft_graph.backends.base import Delta, Request
+from ft_graph.backends.relay import Emit, in_background, relay
+from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
+from ft_graph.blocking import Lazy
+from ft_graph.dialects import Dialect
+from ft_graph.errors import InputError, PromptTooLongError
+from ft_graph.splitter import Splitter
+
+MOST_STOPS = 4  # OpenAI's limit, which vLLM keeps
+
+
+class ExternalBackend(ABC):
+    """A subclass talks to its engine in `_decode` and `_logprobs`, which run on the background loop."""
+
+    def __init__(self, name: str, dialect: Lazy[Dialect], checkpoint: str | None) -> None:
+        self.name, self.dialect = name, dialect
+        self.checkpoint = ServedCheckpoint.load(checkpoint) if checkpoint else None
+
+    @abstractmethod
+    async def context_window(self) -> int: ...
+
+    @abstractmethod
+    async def _decode(self, request: Request, sampling: dict[str, Any], emit: Emit) -> None:
+        """Emits a continuation up to its last delta, or raises."""
+
+    @abstractmethod
+    async def _logprobs(self, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
+        """After a codebook prompt: the log-probabilities of the likeliest token and of the score's two."""
+
+    async def generate(self, request: Request) -> AsyncGenerator[Delta, None]:
+        await self._check(request)
+        sampling = sampling_settings(request, (await self.dialect.aget()).vocabulary.end_ids)
+        # An engine takes only so many stop strings, and looks for none until `min_tokens`.
+        stops = Splitter(request.stop)
+        async with aclosing(relay(partial(self._decode, request, sampling))) as deltas:
+            async for delta in deltas:
+                text = stops.feed(delta.text) + (stops.flush() if delta.finish else "")
+                yield delta._replace(text=text, finish="stop" if stops.rest else delta.finish)
+                if stops.rest:
+                    return
+
+    async def score(self, prompt: list[int]) -> float | None:
+        await self._check(Request(prompt, max_tokens=1, codebook=True))
+        assert self.checkpoint
+        return self.checkpoint.read_score(await in_background(self._logprobs(prompt, self.checkpoint)))
+
+    async def _check(self, request: Request) -> None:
+        """Refuses what an engine would silently clip, or answer without the codebook."""
+        if request.codebook and not self.checkpoint:
+            raise InputError(f"{self.name!r} was loaded without a checkpoint, so it has no codebook.")
+        if not request.prompt:
+            raise InputError("The prompt is empty.")
+        if len(request.prompt) + request.max_tokens > (window := await self.context_window()):
+            raise PromptTooLongError(
+                f"A prompt of {len(request.prompt):,} tokens and {request.max_tokens:,} more do not fit in "
+                f"the context window of {window:,}."
+            )
+
+
+def sampling_settings(request: Request, end_ids: frozenset[int]) -> dict[str, Any]:
+    """In vLLM's words, which are the same in process and over HTTP."""
+    return {
+        "max_tokens": request.max_tokens,
+        "min_tokens": min(request.min_tokens, request.max_tokens),
+        "temperature": request.temperature,
+        "top_p": request.top_p,
+        "seed": request.seed,
+        "stop": list(request.stop[:MOST_STOPS]),
+        "stop_token_ids": sorted(end_ids),
+        "skip_special_tokens": False,
+        "spaces_between_special_tokens": False,
+        # Left out, these would come from the server's defaults or the model's generation_config.json.
+        "top_k": -1,
+        "min_p": 0.0,
+        "presence_penalty": 0.0,
+        "frequency_penalty": 0.0,
+        "repetition_penalty": 1.0,
+    }

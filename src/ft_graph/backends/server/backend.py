@@ -1,0 +1,137 @@
+"""Finds the model on the server, and continues prompts through its raw completions."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from ft_graph.backends.base import Request
+from ft_graph.backends.external import ExternalBackend
+from ft_graph.backends.relay import Emit, Shared
+from ft_graph.backends.server.connection import Connection
+from ft_graph.backends.server.options import Options
+from ft_graph.backends.server.replies import Card, Chunk, Listing, Reader
+from ft_graph.backends.vllm.checkpoint import ServedCheckpoint, locate
+from ft_graph.blocking import Lazy
+from ft_graph.dialects import Dialect
+from ft_graph.errors import BackendError, InputError, ModelError
+from ft_graph.hub import ModelFiles
+
+
+class Served(NamedTuple):
+    """A model that a server was found to have."""
+
+    connection: Connection
+    model: str
+    window: int
+
+
+class ServerBackend(ExternalBackend):
+    def __init__(
+        self, name: str, dialect: Lazy[Dialect], checkpoint: str | None = None, **options: Any
+    ) -> None:
+        super().__init__(name, dialect, checkpoint)
+        self._served = _served(name, self.checkpoint, Options.read(options))
+
+    async def context_window(self) -> int:
+        return (await self._served.get()).window
+
+    async def _decode(self, request: Request, sampling: dict[str, Any], emit: Emit) -> None:
+        served, reader = await self._served.get(), Reader(emit)
+        lora = self.checkpoint.lora_name if self.checkpoint and request.codebook else None
+        body = completion(lora or served.model, request, sampling)
+
+        async def attempt() -> None:
+            await served.connection.stream(body, reader.receive)
+            reader.end()
+
+        with self._watched(served):
+            await served.connection.retry(attempt, begun=lambda: reader.begun)
+
+    async def _logprobs(self, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
+        served = await self._served.get()
+        with self._watched(served):
+            return await fetch_logprobs(served, prompt, checkpoint)
+
+    @contextmanager
+    def _watched(self, served: Served) -> Iterator[None]:
+        """A server that has failed may come back with another model, so it is then looked at afresh."""
+        try:
+            yield
+        except (BackendError, ModelError):
+            self._served.forget(served)
+            raise
+
+
+def completion(model: str, request: Request, sampling: dict[str, Any]) -> dict[str, Any]:
+    """Where servers have their own words for a setting, it is in each: they ignore what they do not know."""
+    body = {
+        "model": model,
+        "prompt": request.prompt,
+        **{name: value for name, value in sampling.items() if value is not None},
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "return_token_ids": True,
+        "samplers": ["temperature", "top_p"],  # llama.cpp's whole chain, in vLLM's order
+    }
+    if request.schema is not None:
+        body |= {"structured_outputs": {"json": request.schema}, "json_schema": request.schema}
+    return body
+
+
+@cache
+def _served(name: str, checkpoint: ServedCheckpoint | None, options: Options) -> Shared[Served]:
+    return Shared(partial(connect, name, checkpoint, options))
+
+
+async def connect(name: str, checkpoint: ServedCheckpoint | None, options: Options) -> Served:
+    connection = await asyncio.to_thread(Connection, options)
+    listing = await connection.retry(partial(connection.call, Listing, "/models"))
+    cards = {card.id: card for card in listing.data}
+    card = await asyncio.to_thread(choose, name, cards, connection)
+    if not (window := options.context_window or cards.get(card.parent or "", card).window):
+        raise InputError(f"{connection.where} does not tell its context length. Give it as context_window.")
+    served = Served(connection, card.id, window)
+    if checkpoint:
+        if checkpoint.lora_name and checkpoint.lora_name not in cards:
+            raise checkpoint.not_served(connection.where)
+        try:
+            await fetch_logprobs(served, [0], checkpoint)
+        except InputError as error:  # without the plugin, the score's tokens may be outside its vocabulary
+            raise checkpoint.not_served(connection.where) from error
+    return served
+
+
+def choose(name: str, cards: dict[str, Card], connection: Connection) -> Card:
+    """The served model that is `name`. It is never guessed: to another, our token ids are gibberish."""
+    wanted = connection.options.served_name or name
+    found = [cards[wanted]] if wanted in cards else []
+    found += [card for card in cards.values() if locate(card.root or card.id) == wanted]
+    if not found:
+        raise ModelError(
+            f"{connection.where} serves {', '.join(map(repr, cards)) or 'nothing'}, not {wanted!r}. "
+            "If that is the same model under another name, give the name as served_name."
+        )
+    base = ModelFiles.find(name).read("adapter_config.json").get("base_model_name_or_path")
+    if base and base == (found[0].root or found[0].id):
+        raise ModelError(
+            f"{connection.where} serves the bare base of the adapter {name!r} as {found[0].id!r}. "
+            f"Start it with: ft-graph serve --model {name}"
+        )
+    return found[0]
+
+
+async def fetch_logprobs(served: Served, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
+    """Also proves that the server runs the plugin, with this checkpoint."""
+    body = {
+        "model": checkpoint.lora_name or served.model,
+        "prompt": prompt,
+        **checkpoint.scoring,
+        "logprobs": 1,
+        "return_tokens_as_token_ids": True,
+    }
+    reply = await served.connection.retry(partial(served.connection.call, Chunk, "/completions", body))
+    logprobs = {token: value for choice in reply.choices for token, value in choice.logprobs_by_id().items()}
+    checkpoint.check_signature(logprobs, served.connection.where)
+    return logprobs

@@ -1,0 +1,131 @@
+"""HTTP to an OpenAI-compatible server: a pooled client, retries, and errors that never hold the key."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import count
+from typing import Any, TypeVar
+
+import openai
+from pydantic import BaseModel
+
+from ft_graph.backends.server.options import Options
+from ft_graph.errors import BackendError, FTGraphError, InputError, ModelError, explain
+
+T = TypeVar("T")
+Reply = TypeVar("Reply", bound=BaseModel)
+
+CONNECT_TIMEOUT = 5.0
+FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.5, 8.0, 60.0
+
+
+class Unfinished(Exception):
+    """A stream that the server ended before the text was whole."""
+
+
+class Client(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, Any]:
+        """Without those from `OPENAI_*` variables, which are meant for OpenAI alone."""
+        return {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": self.user_agent,
+        }
+
+
+class Connection:
+    """Lives on the background loop."""
+
+    def __init__(self, options: Options) -> None:
+        self.options, self._key = options, options.api_key.get_secret_value()
+        self.where = f"The server at {options.base_url}"
+        self._client = Client(
+            base_url=str(options.base_url),
+            api_key=self._key or "none",  # given nothing, the client would send OPENAI_API_KEY
+            timeout=openai.Timeout(None, connect=CONNECT_TIMEOUT),
+            max_retries=0,  # its retries end when the headers arrive; ours go on to the first token
+        )
+
+    async def call(self, shape: type[Reply], path: str, body: dict[str, Any] | None = None) -> Reply:
+        send = partial(self._client.post, body=body) if body else self._client.get
+        async with asyncio.timeout(self.options.timeout):
+            return shape.model_validate(await send(path, cast_to=object))
+
+    async def stream(self, body: dict[str, Any], receive: Callable[[object], None]) -> None:
+        """Posts a completion and hands on each event. Typed calls would walk every token id in Python."""
+        loop, patience = asyncio.get_running_loop(), self.options.timeout
+        async with asyncio.timeout(patience) as deadline:  # not a read timeout: keep-alive lines renew that
+            events = await self._client.post(
+                "/completions", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+            )
+            async with events:
+                async for event in events:
+                    deadline.reschedule(loop.time() + patience)
+                    receive(event)
+
+    async def retry(self, attempt: Callable[[], Awaitable[T]], *, begun: Callable[[], bool] = bool) -> T:
+        """Runs `attempt` until it succeeds, fails for good, or has `begun` to give text."""
+        for tries in count(1):
+            try:
+                return await attempt()
+            except FTGraphError:
+                raise
+            except (openai.APIError, TimeoutError, Unfinished, ValueError) as error:
+                failure, delay = self._explain(error), delay_after(error, tries)
+            # Raised out here, it has no link to the client's error, which holds the request's headers.
+            if begun():
+                raise BackendError(f"{failure} The answer was cut short.")
+            if delay is None or tries > self.options.max_retries:
+                raise type(failure)(f"{failure} Tried {tries} times.") if tries > 1 else failure
+            await asyncio.sleep(delay)
+        raise AssertionError
+
+    def _explain(self, error: Exception) -> FTGraphError:
+        kind: type[FTGraphError] = BackendError
+        match error:
+            case TimeoutError():
+                cause = f"sent nothing for {self.options.timeout:g} seconds (timeout)"
+            case openai.APIConnectionError():
+                cause = (
+                    f"cannot be reached, or dropped the connection: {self._quote(error.__cause__ or error)}"
+                )
+            case openai.APIStatusError(status_code=401 | 403):
+                fault = "refused the API key" if self._key else "wants an API key"
+                cause = f"{fault} (HTTP {error.status_code}). Set api_key or FT_GRAPH_API_KEY"
+            case openai.APIStatusError(status_code=404) if "does not exist" in error.message:
+                kind, cause = ModelError, f"no longer serves the model: {self._quote(error)}"
+            case openai.APIStatusError(status_code=404 | 405 | 501):
+                cause = (
+                    f"has no {error.request.url.path} (HTTP {error.status_code}). base_url usually ends in "
+                    "/v1, and the server must offer raw completions: chat completions cannot continue a reply"
+                )
+            case openai.APIStatusError(status_code=400 | 413 | 422):
+                kind, cause = InputError, f"refused the request: {self._quote(error)}"
+            case openai.APIStatusError():
+                cause = f"answered HTTP {error.status_code}: {self._quote(error)}"
+            case ValueError():
+                cause = f"does not speak OpenAI's raw completions API: {self._quote(error)}"
+            case _:
+                cause = f"failed: {self._quote(error)}"
+        return kind(f"{self.where} {cause.rstrip('.')}.")
+
+    def _quote(self, error: BaseException) -> str:
+        """The server's own words, which may repeat the key."""
+        match getattr(error, "body", None):
+            case {"message": str(message)}:
+                error = Exception(message)
+        said = explain(error) if isinstance(error, Exception) else type(error).__name__
+        return (said.replace(self._key, "***") if self._key else said)[:500]
+
+
+def delay_after(error: Exception, tries: int) -> float | None:
+    """How long to wait before trying again; None where that cannot help."""
+    delay = min(FIRST_DELAY * 2.0 ** min(tries - 1, 16), LONGEST_DELAY) * random.uniform(0.75, 1)
+    if not isinstance(error, openai.APIStatusError):
+        return None if isinstance(error, ValueError) else delay
+    if error.status_code not in (408, 429, 500, 502, 503, 504):
+        return None
+    asked = error.response.headers.get("retry-after", "")
+    return max(delay, min(float(asked), LONGEST_RETRY_AFTER)) if asked.isdecimal() else delay

@@ -1,0 +1,99 @@
+"""vLLM in this process: one engine for the same weights and settings, started on first use."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ft_graph.backends.base import Delta, Request
+from ft_graph.backends.external import ExternalBackend
+from ft_graph.backends.relay import Emit, Shared
+from ft_graph.backends.vllm.arguments import require_vllm
+from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
+from ft_graph.blocking import Lazy
+from ft_graph.dialects import Dialect
+from ft_graph.errors import BackendError
+
+if TYPE_CHECKING:
+    from ft_graph.backends.vllm.engine import Engine
+
+_engines: dict[object, "Shared[Engine]"] = {}
+
+
+class VLLMBackend(ExternalBackend):
+    def __init__(
+        self, name: str, dialect: Lazy[Dialect], checkpoint: str | None = None, **arguments: Any
+    ) -> None:
+        """`arguments` are those of vLLM's `AsyncEngineArgs`."""
+        require_vllm()
+        super().__init__(name, dialect, checkpoint)
+        key = name, self.checkpoint, json.dumps(arguments, sort_keys=True, default=repr)
+        self.engine = _engines.setdefault(key, Shared(partial(start, name, self.checkpoint, arguments)))
+
+    async def context_window(self) -> int:
+        return (await self.engine.get()).window
+
+    def close(self) -> None:
+        """Stops the engine and frees its memory. The next request would start another."""
+        if engine := self.engine.made:
+            self.engine.forget(engine)
+            engine.close()
+
+    async def _decode(self, request: Request, sampling: dict[str, Any], emit: Emit) -> None:
+        async with self._running() as engine:
+            outputs = engine.run(request.prompt, sampling, codebook=request.codebook, schema=request.schema)
+            async with aclosing(outputs):
+                async for output in outputs:
+                    if output.finish_reason not in (None, "stop", "length"):
+                        raise BackendError(f"vLLM gave up on the request ({output.finish_reason}).")
+                    emit(Delta(output.text, len(output.token_ids), output.token_ids, output.finish_reason))
+
+    async def _logprobs(self, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
+        async with self._running() as engine:
+            return await fetch_logprobs(engine, prompt, checkpoint)
+
+    @asynccontextmanager
+    async def _running(self) -> AsyncIterator["Engine"]:
+        """An engine that has died is cleared away, so that the next request starts a new one."""
+        engine = await self.engine.get()
+        try:
+            yield engine
+        except BackendError:
+            if engine.llm.errored and self.engine.made is engine:
+                self.engine.forget(engine)
+                await asyncio.to_thread(engine.close)
+            raise
+
+
+async def start(name: str, checkpoint: ServedCheckpoint | None, arguments: dict[str, Any]) -> "Engine":
+    def build() -> "Engine":
+        os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")  # the program's output is its own
+        os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        from ft_graph.backends.vllm.engine import Engine
+
+        return Engine(name, checkpoint, arguments)
+
+    engine = await asyncio.to_thread(build)
+    try:
+        if checkpoint:  # this also loads the LoRA, while its files are still those of this checkpoint
+            await fetch_logprobs(engine, [0], checkpoint)
+    except BaseException:
+        await asyncio.to_thread(engine.close)
+        raise
+    return engine
+
+
+async def fetch_logprobs(
+    engine: "Engine", prompt: list[int], checkpoint: ServedCheckpoint
+) -> dict[int, float]:
+    tops = [
+        top
+        async for output in engine.run(prompt, checkpoint.scoring, codebook=True)
+        for top in output.logprobs
+    ]
+    logprobs = {token: each.logprob for top in tops for token, each in top.items()}
+    checkpoint.check_signature(logprobs, "vLLM")
+    return logprobs

@@ -1,0 +1,170 @@
+"""What every backend promises, on the real thing."""
+
+import asyncio
+import json
+from contextlib import aclosing
+from dataclasses import replace
+
+import pytest
+import torch
+
+from ft_graph import Policy, create_graph
+from ft_graph.backends import Request
+from ft_graph.backends.embedded.weights import load_weights
+from ft_graph.errors import InputError, PromptTooLongError
+from tests.backends.deployments import collect, eventually
+from tests.scripted import REASONER, dialect_of
+
+QUESTION = "Mia has 7 apples. She buys 5 more. How many apples does she have?"
+
+
+def encode(text):
+    return dialect_of(REASONER).vocabulary.encode(text)
+
+
+def counting(max_tokens=12, **settings):
+    """A prompt that the model would continue for ever."""
+    return Request(encode("1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,"), max_tokens, **settings)
+
+
+def ending(**settings):
+    """A prompt whose reply is all but over."""
+    turn = f"<|im_start|>user\n{QUESTION}<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
+    return Request(encode(turn + "The answer is \\boxed{12"), 12, **settings)
+
+
+@pytest.fixture(scope="session")
+def greedy():
+    """transformers' own continuation of a request."""
+    model = load_weights(REASONER, "cpu", "float32")
+
+    def generate(request):
+        ids = torch.tensor([request.prompt])
+        whole = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=request.max_tokens)
+        return whole[0, len(request.prompt) :].tolist()
+
+    return generate
+
+
+@pytest.fixture
+def backend(deployment):
+    return deployment.backend
+
+
+async def test_text_streams_in_pieces_up_to_the_budget(backend):
+    deltas = [delta async for delta in backend.generate(counting())]
+    assert "".join(delta.text for delta in deltas) == " 12, 13, 14,"
+    assert sum(delta.tokens for delta in deltas) == 12
+    assert len(deltas) > 1
+    assert [delta.finish for delta in deltas] == [None] * (len(deltas) - 1) + ["length"]
+
+
+async def test_greedy_tokens_are_transformers_and_the_end_token_is_counted_but_not_shown(backend, greedy):
+    expected, result = greedy(ending()), await collect(backend, ending())
+    assert result.text == dialect_of(REASONER).vocabulary.decode(expected[:-1])
+    assert (result.tokens, result.finish) == (len(expected), "stop")
+    assert result.ids in (expected, [])
+
+
+async def test_min_tokens_hold_back_the_end_token(deployment):
+    if not deployment.model.checkpoint:
+        pytest.skip("llama.cpp has no such setting")
+    assert (await collect(deployment.backend, ending(min_tokens=10))).tokens >= 10
+
+
+@pytest.mark.parametrize(
+    ("stop", "text", "tokens"),
+    [((", 13",), " 12", 7), (("x", "y", "z", "w", "3,"), " 12, 1", 8), ((", 14, 99",), " 12, 13, 14,", 12)],
+    ids=["across tokens", "the fifth", "one that never completes"],
+)
+async def test_a_stop_string_ends_the_text_and_no_part_of_it_leaks(backend, stop, text, tokens):
+    result = await collect(backend, counting(stop=stop))
+    assert (result.text, result.finish) == (text, "stop" if tokens < 12 else "length")
+    assert result.tokens >= tokens
+
+
+async def test_a_stop_string_counts_from_the_first_token(backend):
+    assert (await collect(backend, counting(stop=(" ",), min_tokens=1))).text == ""
+
+
+async def test_a_character_split_across_tokens_arrives_whole(backend):
+    deltas = [delta.text async for delta in backend.generate(Request(encode("🦊" * 8), 8))]
+    assert set("".join(deltas)) == {"🦊"}
+
+
+async def test_a_seed_fixes_the_sample(backend):
+    request = Request(encode("My favourite words:"), 8, temperature=1.5, top_p=0.95)
+    first, other = [await collect(backend, replace(request, seed=seed)) for seed in (2**32 - 2, 2)]
+    assert await collect(backend, replace(request, seed=2**32 - 2)) == first != other
+
+
+async def test_top_p_narrows_the_sample(backend):
+    assert (await collect(backend, counting(4, temperature=2.0, top_p=0.001))).text == " 12,"
+
+
+async def test_a_schema_is_enforced(backend):
+    schema = {
+        "type": "object",
+        "properties": {"fruit": {"enum": ["quince", "medlar"]}},
+        "required": ["fruit"],
+        "additionalProperties": False,
+    }
+    result = await collect(backend, counting(40, schema=schema))
+    assert json.loads(result.text)["fruit"] in ("quince", "medlar")
+    assert result.finish == "stop"
+
+
+async def test_a_schema_that_cannot_be_enforced_is_refused(backend):
+    with pytest.raises(InputError):
+        await collect(backend, counting(schema={"type": "no such type"}))
+
+
+@pytest.mark.parametrize("how", ["closing", "cancelling"])
+async def test_leaving_a_stream_stops_the_decoding(deployment, how):
+    async def read():
+        async with aclosing(deployment.backend.generate(counting(990, min_tokens=990))) as deltas:
+            async for _ in deltas:
+                if leave.is_set():
+                    return
+
+    leave, reading = asyncio.Event(), asyncio.create_task(read())
+    await eventually(lambda: deployment.running() == 1)
+    leave.set() if how == "closing" else reading.cancel()
+    await asyncio.wait([reading])
+    await eventually(lambda: deployment.running() == 0, seconds=5)  # the whole budget takes far longer
+
+
+async def test_a_prompt_too_long_is_refused_and_one_that_just_fits_is_not_clipped(backend):
+    window = await backend.context_window()
+    for prompt, budget in ((window + 1, 1), (window - 2, 3)):
+        with pytest.raises(PromptTooLongError, match=f"{window:,}"):
+            await collect(backend, Request([20] * prompt, budget))
+    result = await collect(backend, Request(counting().prompt, window - len(counting().prompt), stop=(",",)))
+    assert result.text == " 12"
+
+
+async def test_concurrent_requests_from_several_event_loops_get_their_own_text(backend):
+    async def count_from(first):
+        prompt = encode("".join(f"{first + step}, " for step in range(5)).strip())
+        return (await collect(backend, Request(prompt, 4))).text
+
+    async def together(starts):
+        return await asyncio.gather(*map(count_from, starts))
+
+    here, there = await asyncio.gather(
+        together(range(10, 16)), asyncio.to_thread(asyncio.run, together(range(16, 22)))
+    )
+    assert [*here, *there] == [f" {first + 5}," for first in range(10, 22)]
+
+
+async def test_the_whole_graph_runs_for_sync_and_async_callers(deployment):
+    greedy = {"thinking_temperature": 0, "nothinking_temperature": 0}
+    policy = Policy(strategy="joint", task="math", thinking_budget=48, answer_budget=16, **greedy)
+    graph, question = create_graph(deployment.model, policy=policy), {"messages": [("user", QUESTION)]}
+    for state in await asyncio.gather(graph.ainvoke(question), asyncio.to_thread(graph.invoke, question)):
+        reply = state["messages"][-1]
+        details = reply.response_metadata["ft_graph"]
+        assert (details["answer"], details["thinking_cut_off"]) == ("12", False)
+        assert reply.content_blocks[0]["type"] == "reasoning"
+        assert "think>" not in str(reply.content)
+        assert reply.usage_metadata["output_tokens"] == sum(details["tokens"].values())

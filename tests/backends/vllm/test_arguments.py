@@ -1,0 +1,66 @@
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+import torch
+
+from ft_graph.backends.embedded.weights import load_weights
+from ft_graph.backends.vllm.arguments import engine_arguments, plain_model
+from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
+from ft_graph.cli import main
+from ft_graph.errors import ModelError
+from tests.latent.random_checkpoint import random_checkpoint
+from tests.tiny import tiny_model
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="module")
+def served(tiny, tmp_path_factory):
+    return ServedCheckpoint.load(random_checkpoint(tiny, "portable", tmp_path_factory.mktemp("checkpoint")))
+
+
+def test_an_adapter_is_merged_once_and_again_when_it_changes(tiny, tmp_path, private_cache):
+    from peft import LoraConfig, get_peft_model
+
+    def save_adapter():
+        settings = LoraConfig(target_modules=["q_proj"], init_lora_weights=False)
+        get_peft_model(load_weights(tiny, "cpu", "float32"), settings).save_pretrained(tmp_path)
+        return plain_model(str(tmp_path), "float32")
+
+    def weight(name):
+        return load_weights(name, "cpu", "float32").model.layers[0].self_attn.q_proj.weight
+
+    first = save_adapter()
+    assert torch.equal(weight(first), weight(str(tmp_path)))
+    assert not torch.equal(weight(first), weight(tiny))
+    assert plain_model(str(tmp_path), "float32") == first != save_adapter()
+
+
+def test_a_checkpoint_for_other_weights_is_refused_before_an_engine_starts(served, tmp_path):
+    with pytest.raises(ModelError, match="other weights"):
+        engine_arguments(tiny_model(tmp_path, initializer_range=0.1), served, {})
+
+
+def test_serve_prints_the_whole_command_and_keeps_the_users_overrides(tiny, served, capsys):
+    theirs = ["--hf-overrides", '{"rope_theta": 5}', "--port", "8001", "-tp", "2"]
+    assert main(["serve", "--checkpoint", served.name, "--print", "--", *theirs]) == 0
+    words = shlex.split(capsys.readouterr().out)
+
+    def value(flag):
+        return words[words.index(flag) + 1]
+
+    assert (words[:3], words[-4:], value("--host")) == (["vllm", "serve", tiny], theirs[2:], "127.0.0.1")
+    assert json.loads(value("--hf-overrides")) == {
+        "rope_theta": 5,
+        "architectures": ["FTGraphForCausalLM"],
+        "ft_graph_checkpoint": served.name,
+        "vocab_size": 49152 + 4 + 2,
+    }
+    lora = json.loads(value("--lora-modules"))
+    assert lora["name"] == served.lora_name
+    assert Path(lora["path"], "adapter_config.json").is_file()

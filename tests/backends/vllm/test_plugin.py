@@ -1,0 +1,1 @@
+"""vLLM, with the plugin, against the embedded runtime."""
