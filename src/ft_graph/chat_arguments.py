@@ -36,7 +36,8 @@ def apply_arguments(
     changes["stop"] = [stop] if isinstance(stop, str) else stop
     changes["tool_schemas"] = tools and function_schemas(tools)
     changes["tool_choice"] = _tool_choice(tool_choice)
-    changes["response_schema"] = _response_schema(response_format)
+    if response_format not in (None, {"type": "text"}):  # how `create_agent` asks for structured output
+        changes["response_schema"] = json_schema_of(response_format)
     changes = {name: value for name, value in changes.items() if value is not None}
     changes |= {name: value for name, value in arguments.items() if name not in SHORTHANDS}
     try:
@@ -65,15 +66,3 @@ def _tool_choice(choice: object) -> object:
         case {"function": {"name": name}} | {"name": name}:
             return name
     return choice
-
-
-def _response_schema(response_format: Any) -> dict[str, Any] | None:
-    """Reads OpenAI's `response_format`, which is how `create_agent` asks for structured output."""
-    match response_format:
-        case None | {"type": "text"}:
-            return None
-        case {"type": "json_object"}:
-            return json_schema_of(None)
-        case {"type": "json_schema", "json_schema": {"schema": schema}}:
-            return json_schema_of(schema)
-    return json_schema_of(response_format)

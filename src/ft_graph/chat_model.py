@@ -15,6 +15,7 @@ from langgraph.types import StreamMode
 from pydantic import ConfigDict, Field, PrivateAttr, SecretStr, field_serializer
 
 from ft_graph import DEFAULT_MODEL
+from ft_graph.batching import batch_together
 from ft_graph.blocking import blocking
 from ft_graph.chat_arguments import apply_arguments, function_schemas
 from ft_graph.graph import create_graph
@@ -52,7 +53,7 @@ class ChatFT(BaseChatModel):
     stop: list[str] | str | None = None
     timeout: float | None = Field(default=None, gt=0)
     """Seconds for a whole call, after which its decoding stops and it raises `TimeoutError`."""
-    streaming: bool = False
+    streaming: bool | None = None
 
     api_key: SecretStr | None = Field(default=None, exclude=True, repr=False)
     """For the server at `base_url`, like `max_retries`. A model in this process needs neither."""
@@ -104,9 +105,8 @@ class ChatFT(BaseChatModel):
             parse, name="parse_reply"
         )
 
-    def batch(self, inputs: list[LanguageModelInput], *args: Any, **kwargs: Any) -> list[AIMessage]:
-        """Decodes the inputs together. LangChain would run only a few more than there are CPUs."""
-        return blocking(self.abatch)(inputs, *args, **kwargs)
+    def batch(self, *args: Any, **kwargs: Any) -> list[AIMessage]:
+        return batch_together(super().batch, *args, **kwargs)
 
     def get_token_ids(self, text: str) -> list[int]:
         """Counts with the model's own tokenizer, as `trim_messages` needs. LangChain would fetch GPT-2's."""
@@ -181,10 +181,9 @@ class ChatFT(BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         params = super()._get_ls_params(stop or list(self._policy_of_call().stop), **kwargs)
-        return params | {
-            "ls_provider": "ft_graph",
-            "ls_model_name": kwargs.get("model", self._models[0].name),
-        }
+        params["ls_provider"] = "ft_graph"
+        params.setdefault("ls_model_name", self._models[0].name)
+        return params
 
     def _resolve_model_profile(self) -> ModelProfile:
         """`create_agent` reads it, to choose constrained decoding for its `response_format`."""

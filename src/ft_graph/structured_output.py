@@ -14,21 +14,22 @@ Schema = dict[str, Any] | type | None
 COMBINATORS = {"allOf", "anyOf", "oneOf", "$ref", "patternProperties", "if", "dependentSchemas"}
 
 
-def json_schema_of(schema: Schema) -> dict[str, Any]:
-    """The JSON schema of a pydantic model, a TypedDict, a function's or a JSON schema, or of any object."""
-    if schema is None:
-        return {"type": "object"}
-    if isinstance(schema, type) and issubclass(schema, BaseModel):
-        written = schema.model_json_schema()  # LangChain's conversion would cut a recursive model short
-        if definitions := written.get("$defs"):
-            written["$defs"] = {name: _closed(each) for name, each in definitions.items()}
-        return dict(_closed(written))
-    is_json_schema = isinstance(schema, dict) and not schema.keys() & {
-        "function",
-        "parameters",
-        "input_schema",
-    }
-    return dict(_closed(schema if is_json_schema else convert_to_json_schema(schema)))
+def json_schema_of(schema: Any) -> dict[str, Any]:
+    """The JSON schema of a class, a tool, a JSON schema or OpenAI's `response_format`. None is any object."""
+    match schema:
+        case None | {"type": "json_object"}:
+            return {"type": "object"}
+        case {"json_schema": wrapped} | {"schema": wrapped}:
+            return json_schema_of(wrapped)
+        case type() if issubclass(schema, BaseModel):
+            written = schema.model_json_schema()  # LangChain's conversion would cut a recursive model short
+            if definitions := written.get("$defs"):
+                written["$defs"] = {name: _closed(each) for name, each in definitions.items()}
+        case dict() if not schema.keys() & {"function", "parameters", "input_schema"}:
+            written = schema
+        case _:
+            written = convert_to_json_schema(schema)
+    return dict(_closed(written))
 
 
 def _closed(schema: Any) -> Any:
