@@ -1,5 +1,6 @@
 """The latent codebook, and the injection of its thinking vectors: LC-FT's section 3.2."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -57,7 +58,7 @@ class Codebook(nn.Module):
             queries = queries + F.linear(F.normalize(states.to(queries.dtype), dim=-1), self.condition)
         # Left at σ = 0.02, queries and keys would give logits too small to prefer any entry.
         queries, keys = (F.normalize(self._by_head(each), dim=-1) for each in (queries, self.entries))
-        return (torch.einsum("...hd,mhd->...hm", queries, keys) * keys.shape[-1] ** 0.5).softmax(-1)
+        return (torch.einsum("...hd,mhd->...hm", queries, keys) * math.sqrt(keys.shape[-1])).softmax(-1)
 
     def forward(self, states: Tensor, ids: Tensor) -> Tensor:
         """T = RMSNorm(Attention(Q′, C, C)), refined and scaled: [..., H] to [..., H]."""
@@ -84,4 +85,4 @@ class Codebook(nn.Module):
         layers[self.layer].register_forward_pre_hook(partial(before, self.inject))
 
     def _by_head(self, vectors: Tensor) -> Tensor:
-        return vectors.unflatten(-1, (self.heads, -1))
+        return torch.unflatten(vectors, -1, (self.heads, -1))

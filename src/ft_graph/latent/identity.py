@@ -27,7 +27,8 @@ def identify_folder(name: str, folder: Path) -> BaseIdentity:
 
     def weight(key: str) -> Any:
         for path in sorted(folder.glob("*.safetensors")):
-            if key in (weights := safe_open(path, "pt")).keys():  # noqa: SIM118 (it is no mapping)
+            weights: Any = safe_open(path, "pt")
+            if key in set(weights.keys()):
                 return weights.get_slice(key)
         raise ModelError(f"{name!r} has no weight named {key}, so no checkpoint can be matched to it.")
 

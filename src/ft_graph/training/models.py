@@ -1,0 +1,103 @@
+"""The models of a run. Each is loaded when a stage needs it, and let go before the next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from langchain_core.language_models import BaseChatModel
+from pydantic import ValidationError
+
+from ft_graph.backends.embedded.weights import choose_dtype, load_weights
+from ft_graph.errors import InputError, explain
+from ft_graph.evaluation.recording import Recording
+from ft_graph.evaluation.replay import Identity, RecordedModel
+from ft_graph.latent.checkpoint import Checkpoint
+from ft_graph.latent.config import CheckpointConfig, CodebookTask
+from ft_graph.latent.identity import identify
+from ft_graph.latent.model import LatentModel
+from ft_graph.loading import Name, load_model
+from ft_graph.model import LiveModel
+from ft_graph.passes import Model
+from ft_graph.training.settings import Settings, TrainerSettings
+from ft_graph.training.teacher import ChatTeacher
+
+
+@dataclass(frozen=True)
+class Models:
+    base: LiveModel
+    """The one that is trained."""
+    student: Model
+    thinker: Model
+    teacher: Model
+    local_options: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        base: Name,
+        student: Name | None,
+        thinker: Name | Model | None,
+        teacher: Name | Model | BaseChatModel | None,
+        options: dict[str, Any],
+    ) -> "Models":
+        """A server holds one model, so `base_url` is the thinking model's, and the others run here."""
+        local = {} if options.get("base_url") else options
+        thinker = thinker or base
+        if isinstance(thinker, str | PathLike):
+            thinker = load_model(thinker, **options)
+        if isinstance(teacher, str | PathLike):
+            teacher = load_model(teacher, **local)
+        elif isinstance(teacher, BaseChatModel):
+            teacher = ChatTeacher(teacher)
+        return cls(
+            load_model(base, **local),
+            load_model(student or base, **local),
+            thinker,
+            teacher or thinker,
+            local,
+        )
+
+    def describe(self, task: CodebookTask, settings: Settings) -> CheckpointConfig:
+        """The checkpoint that these settings lead to on the base model."""
+        folder = Path(self.base.name).expanduser()
+        name = str(folder.resolve()) if folder.is_dir() else self.base.name  # to be found from anywhere
+        base = identify(name, load_weights(name, "cpu", "bfloat16"))
+        try:
+            return CheckpointConfig(
+                base=base,
+                task=task,
+                variant=settings.variant,
+                layer=settings.layer or base.layers * 2 // 3,
+                first_reserved_id=max(self.base.dialect.get().vocabulary.tokenizer.get_vocab().values()) + 1,
+                codebook=settings.codebook or None,
+                lora=settings.lora or None,
+            )
+        except ValidationError as error:
+            raise InputError(f"The settings do not suit {name!r}: {explain(error)}") from error
+
+    def fast(self, checkpoint: Path) -> LiveModel:
+        embedded_only = CheckpointConfig.load(checkpoint).variant == "paper"
+        options = {} if embedded_only and self.local_options.get("backend") == "vllm" else self.local_options
+        return load_model(self.base.name, checkpoint=checkpoint, **options)
+
+    def latent(self, checkpoint: Checkpoint, settings: TrainerSettings) -> LatentModel:
+        device = PartialState().device
+        half = choose_dtype(settings.precision, device) == torch.bfloat16  # float16 would need loss scaling
+        return LatentModel(
+            load_weights(self.base.name, str(device), "bfloat16" if half else "float32"), checkpoint
+        )
+
+
+@contextmanager
+def recorded(model: Model, recording: Recording, checkpoint: Path | None = None) -> Iterator[RecordedModel]:
+    """The model, with its generations recorded. Its memory is freed on leaving."""
+    try:
+        yield RecordedModel(recording, Identity.of(model, checkpoint), model)
+    finally:
+        if isinstance(model, LiveModel):
+            model.close()
