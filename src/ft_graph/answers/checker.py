@@ -8,15 +8,12 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from langchain_core.messages import ToolCall
 
+from ft_graph.answers.claims import claim, contradict
 from ft_graph.answers.code import find_code, same_code
 from ft_graph.answers.equality import Equality
 from ft_graph.answers.extract import Answer, find_answer, without_thinking
-from ft_graph.answers.normalise import normalise
-from ft_graph.answers.parse import parse
 from ft_graph.answers.structured import Structure, read_calls, read_json
 from ft_graph.answers.symbolic import Algebra, WouldBlock
-from ft_graph.answers.units import read_unit
-from ft_graph.answers.values import Group, Option, Quantity, Words
 
 Verdict = Literal["agree", "disagree", "incomparable"]
 
@@ -44,8 +41,8 @@ def responses_agree(a: str, b: str) -> bool:
 class Checker:
     """Compares two responses to one request.
 
-    `tools` (in OpenAI's function format) and `schema` say which strings are enum members. `equal` replaces the
-    comparison of two final answers or two programs.
+    `tools` (in OpenAI's function format) and `schema` say which strings are enum members.
+    `equal` replaces the comparison of two final answers or two programs.
     """
 
     task: str = "auto"
@@ -98,8 +95,9 @@ class Checker:
                 same, conflict = self.equal(first.text, second.text), True
             case Answer(), Answer():
                 same = _same_answer(first, second, algebra)
-                conflict = self.task != "auto" or _exclude_each_other(first, second)
-                shown = shown if same else _with_units(first, second)
+                conflict = self.task != "auto" or contradict(first, second)
+                if not same and first.measured and second.measured:
+                    shown = first.measured, second.measured
             case str(), str():
                 same = (self.equal or same_code)(first, second)
         firm = self._is_firm(first) and self._is_firm(second)
@@ -110,56 +108,16 @@ class Checker:
         if self.task == "code":
             return False
         if isinstance(reading, Answer):
-            return self.task != "auto" or self.equal is not None or _kind(reading) is not None
+            return self.task != "auto" or self.equal is not None or claim(reading) is not None
         return isinstance(reading, Structure) and reading.can_conflict()
 
 
 def _same_answer(a: Answer, b: Answer, algebra: Algebra) -> bool:
-    return Equality(algebra, ordered=a.ordered or b.ordered).answers(*_with_units(a, b))
-
-
-def _with_units(a: Answer, b: Answer) -> tuple[str, str]:
-    """A unit outside the box counts where the other answer measures the same thing in another unit."""
-    measured = _with_unit(a), _with_unit(b)
-    match parse(measured[0]), parse(measured[1]):
-        case Quantity(unit=x), Quantity(unit=y) if x and y and x.dimension == y.dimension and x != y:
-            return measured
-    return a.text, b.text
-
-
-def _with_unit(answer: Answer) -> str:
-    value = parse(answer.text)
-    if isinstance(value, Quantity) and value.unit is None:
-        words = normalise(answer.after.lstrip("$* ")).replace(",", " ,").split()[:4]
-        while words and words[0] != "in":  # far more often a preposition than an inch
-            if read_unit(" ".join(words), known_only=True):
-                return " ".join([answer.text, *words])
-            words.pop()
-    return answer.text
-
-
-def _kind(answer: Answer) -> str | None:
-    """What sort of thing an answer claims in ordinary chat, or None if it is only a turn of phrase."""
-    value = parse(answer.text)
-    if answer.form == "bold":
-        return None
-    if isinstance(value, Option):
-        return "option"
-    if isinstance(value, Words) and value.is_closed:
-        return "verdict"
-    if not any(isinstance(part, Words) for part in (value.items if isinstance(value, Group) else [value])):
-        return "value"
-    words = normalise(answer.text).split()
-    is_name = all(re.fullmatch(r"[^\W\d]\w+", word) and word.istitle() for word in words)
-    return "words" if answer.form == "box" or is_name else None
-
-
-def _exclude_each_other(a: Answer, b: Answer) -> bool:
-    """In ordinary chat "B" and "36" may both be right, and so may "Newton" and "Isaac Newton"."""
-    if _kind(a) == _kind(b) == "words":
-        first, second = (set(normalise(answer.text).casefold().split()) for answer in (a, b))
-        return not (first <= second or second <= first) or bool({"not", "no"} & (first ^ second))
-    return _kind(a) == _kind(b) or (a.form == b.form == "box" and "option" not in (_kind(a), _kind(b)))
+    """A unit outside the box counts against the other answer's unit, but not against a bare number."""
+    equality = Equality(algebra, ordered=a.ordered or b.ordered)
+    if equality.answers(a.measured or a.text, b.measured or b.text):
+        return True
+    return bool(a.measured) != bool(b.measured) and equality.answers(a.text, b.text)
 
 
 def _text(reading: Structure | Answer | str | None) -> str | None:

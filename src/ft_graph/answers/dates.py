@@ -1,10 +1,10 @@
 """Times of day and calendar dates."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 _MONTHS = "january february march april may june july august september october november december"
-_WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day,? )?"
+_WEEKDAY = r"(?:(?P<weekday>mon|tues|wednes|thurs|fri|satur|sun)day,? )?"
 _DAY = r"(?P<day>\d\d?)(?: ?(?:\^\{)?(?:st|nd|rd|th)\}?)?"
 _MONTH = r"(?P<month>[a-z]{3,9})\.?"
 _YEAR = r"(?: ?,? ?(?P<year>\d{4}))?"
@@ -27,16 +27,20 @@ class Date(NamedTuple):
     month: int
     day: int
     ambiguous: bool  # 04/11/2023 is in April or in November, so it equals only itself
+    weekday: str | None
+
+    def matches(self, other: "Date") -> bool:
+        return self[:-1] == other[:-1] and len({self.weekday, other.weekday} - {None}) <= 1
 
 
 class Clock(NamedTuple):
     hour: int  # of 24
     minute: int
     second: int
-    certain: bool  # a plain 4:30 may be in the afternoon
+    style: Literal["plain", "am/pm", "24-hour"]
 
     def matches(self, other: "Clock") -> bool:
-        hours = 24 if self.certain == other.certain else 12
+        hours = 12 if {self.style, other.style} == {"plain", "am/pm"} else 24  # "pm" may be left out
         return (self.hour - other.hour) % hours == 0 and self[1:3] == other[1:3]
 
 
@@ -45,10 +49,10 @@ def read_moment(text: str) -> Date | Clock | None:
     clock = _CLOCK.fullmatch(_NAMED.get(text, text))
     if clock and (clock["minute"] or clock["half"] or clock["sharp"]):
         hour = int(clock["hour"])
-        certain = bool(clock["half"]) or hour > 12 or clock["hour"].startswith("0")
+        rest = int(clock["minute"] or 0), int(clock["second"] or 0)
         if clock["half"] and hour <= 12:
-            hour = hour % 12 + (12 if clock["half"] == "p" else 0)
-        return Clock(hour, int(clock["minute"] or 0), int(clock["second"] or 0), certain)
+            return Clock(hour % 12 + (12 if clock["half"] == "p" else 0), *rest, "am/pm")
+        return Clock(hour, *rest, "24-hour" if hour > 12 or clock["hour"].startswith("0") else "plain")
     for pattern in _DATES:
         if (date := pattern.fullmatch(text)) and (month := _month(date["month"])):
             day, either_way = int(date["day"]), pattern is _DATES[-1]
@@ -56,7 +60,9 @@ def read_moment(text: str) -> Date | Clock | None:
                 day, month = month, day
             if month <= 12 and 1 <= day <= 31:
                 year = int(date["year"]) if date["year"] else None
-                return Date(year, month, day, ambiguous=either_way and month != day <= 12)
+                return Date(
+                    year, month, day, either_way and month != day <= 12, date.groupdict().get("weekday")
+                )
     return None
 
 

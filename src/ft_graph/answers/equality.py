@@ -5,12 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from ft_graph.answers.dates import Clock
+from ft_graph.answers.dates import Clock, Date
 from ft_graph.answers.normalise import normalise, squeeze
 from ft_graph.answers.parse import parse
 from ft_graph.answers.symbolic import Algebra
-from ft_graph.answers.units import DEGREE, PERCENT, RADIAN
-from ft_graph.answers.values import Group, Interval, Named, Option, Quantity, Relation, Value, Words
+from ft_graph.answers.units import DEGREE, PERCENT, POUNDS, RADIAN, Unit
+from ft_graph.answers.values import (
+    INFINITY,
+    MINUS_INFINITY,
+    Group,
+    Interval,
+    Named,
+    Option,
+    Quantity,
+    Relation,
+    Value,
+    Words,
+)
 
 
 def answers_equal(a: str, b: str) -> bool:
@@ -43,9 +54,15 @@ class Equality:
                 return self._groups(a, b) or (a.kind != b.kind and self._groups(b, a))
             case Option(letter, Quantity() as x), Option(other, Quantity() as y):
                 return letter == other and self.values(x, y)
+            case Option(letter, Words(one)), Option(other, Words(two)):  # not E. coli and E. faecalis
+                return letter == other and not set(one.split()).isdisjoint(two.split())
             case Option(), Option():
                 return a.letter == b.letter
+            case Words(one), Words(two):
+                return squeeze(one) == squeeze(two)
             case Clock(), Clock():
+                return a.matches(b)
+            case Date(), Date():
                 return a.matches(b)
             case Interval(), Interval():
                 return a.brackets == b.brackets and self._in_order((a.low, a.high), (b.low, b.high))
@@ -64,6 +81,11 @@ class Equality:
         match a, b:
             case Named(name, Quantity(latex)), Relation():
                 return self._relations(Relation(name, "=", latex), b)
+            case Named(name, Interval(brackets, Quantity() as low, Quantity() as high)), Relation():
+                sign = "<" if brackets == "()" else r"\le"
+                if low == MINUS_INFINITY:
+                    return self._relations(Relation(name, sign, high.latex), b)
+                return high == INFINITY and self._relations(Relation(low.latex, sign, name), b)
             case Named(name, Group("tuple", items)), Group("list") if name.startswith("("):
                 return self._any_order(list(map(Named, name.strip("()").split(","), items)), b.items)
             case Named(), _:
@@ -84,22 +106,27 @@ class Equality:
         return False
 
     def _quantities(self, a: Quantity, b: Quantity) -> bool:
-        if a.unit and b.unit and a.unit.dimension == b.unit.dimension:
-            return self._amounts(a, b, a.unit.size / b.unit.size)
+        if a.unit == b.unit:
+            return self._amounts(a, b)
+        one, other = a.unit or Unit(), b.unit or Unit()
+        if not one.describes_same(other):
+            return False
+        if one.dimension == other.dimension:
+            return self._amounts(a, b, one.size / other.size)
         for x, y in (a, b), (b, a):
             if x.unit == DEGREE and y.unit in (None, RADIAN) and r"\pi" in y.latex and r"\pi" not in x.latex:
-                return self.algebra.holds("equal", rf"({_latex(x)})\cdot \frac{{\pi}}{{180}}", y.latex)
-            if x.unit == PERCENT and y.unit is None:
+                return self.algebra.holds("equal", rf"({x.latex})\cdot \frac{{\pi}}{{180}}", y.latex)
+            if x.unit and x.unit.dimension == PERCENT.dimension and y.unit is None:
                 # 35 may stand for 35%, but 0.4 is a proportion and not 0.4%.
                 is_figure = y.exact is None or abs(y.exact) > 1
                 return self._amounts(x, y, Fraction(1, 100)) or (is_figure and self._amounts(x, y))
-        return not (a.unit and b.unit) and self._amounts(a, b)
+        return (not (a.unit and b.unit) or {one, other} == POUNDS) and self._amounts(a, b)
 
-    def _amounts(self, a: Quantity, b: Quantity, factor: Fraction = Fraction(1)) -> bool:
+    def _amounts(self, a: Quantity, b: Quantity, factor: Fraction | int = 1) -> bool:
         if a.exact is not None and b.exact is not None:
-            return a.exact * factor == b.exact
-        left = _latex(a) if factor == 1 else rf"({_latex(a)})\cdot ({factor})"
-        return squeeze(left) == squeeze(b.latex) or self.algebra.holds("equal", left, _latex(b))
+            return (a.exact if factor == 1 else a.exact * factor) == b.exact
+        left = a.latex if factor == 1 else rf"({a.latex})\cdot ({factor})"
+        return squeeze(left) == squeeze(b.latex) or self.algebra.holds("equal", left, b.latex)
 
     def _relations(self, a: Relation, b: Relation) -> bool:
         if a.sign != b.sign or a.sign not in ("=", r"\ne", "<", r"\le"):
@@ -111,17 +138,20 @@ class Equality:
 
     def _groups(self, a: Group, b: Group) -> bool:
         match a.kind, b.kind:
-            case ("list", "list") if self.ordered or _assigns_several(a) != _assigns_several(b):
-                return self._in_order(a.items, b.items) or (
-                    _assigns_several(a) and _assigns_several(b) and self._any_order(a.items, b.items)
-                )
+            case "list", "list" if _assigns_several(a) and _assigns_several(b):
+                return self._any_order(a.items, b.items)
+            case "list", "list" if self.ordered or _assigns_several(a) or _assigns_several(b):
+                return self._in_order(a.items, b.items)
+            case "list", "list" if _is_shuffled(a) and _is_shuffled(b):
+                return self._in_order(a.items, b.items)
             case ("list", "list") | ("set", "set") | ("union", "union"):
                 return self._any_order(a.items, b.items)
             case "list", "set":
                 return not _assigns_several(a) and self._any_order(a.items, b.items)
-            case "list", "tuple":  # (x, y), in whatever order they were assigned; but two roots are no point
+            case "list", "tuple":  # x = 1, y = 2 is the point (1, 2), but two roots are not
                 names = {item.name: item for item in a.items if isinstance(item, Named)}
-                return self._in_order([names[name] for name in sorted(names)] or a.items, b.items)
+                items = [names[name] for name in sorted(names)] or a.items
+                return bool(names or self.ordered or len(items) > 2) and self._in_order(items, b.items)
             case "matrix", "tuple":
                 cells = [cell for row in a.items if isinstance(row, Group) for cell in row.items]
                 return len(a.items) in (1, len(cells)) and self._in_order(cells, b.items)
@@ -142,11 +172,14 @@ class Equality:
         return True
 
 
-def _latex(quantity: Quantity) -> str:
-    """Numbers reach the worker in one spelling, which its parser cannot misread."""
-    exact = quantity.exact
-    is_printable = exact is not None and max(abs(exact.numerator), exact.denominator).bit_length() < 10_000
-    return str(exact) if is_printable else quantity.latex
+def _is_shuffled(group: Group) -> bool:
+    """Nobody lists 1 to n, or A to D, out of order unless the order is the answer."""
+    marks = [
+        ord(item.letter) - ord("A") + 1 if isinstance(item, Option) else getattr(item, "exact", None) or 0
+        for item in group.items
+    ]
+    natural = list(range(1, len(marks) + 1))
+    return sorted(marks) == natural and marks not in (natural, natural[::-1])
 
 
 def _assigns_several(group: Group) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ft_graph.answers.equality import Equality
 from ft_graph.answers.extract import find_answer
 from ft_graph.answers.normalise import normalise, squeeze
+from ft_graph.answers.numbers import NUMBER
 from ft_graph.answers.parse import parse
 from ft_graph.answers.scalars import read_quantity
 from ft_graph.answers.values import Group, Named, Option, Quantity, Value, Words
@@ -13,13 +14,10 @@ from ft_graph.answers.values import Group, Named, Option, Quantity, Value, Words
 _MATHS = re.compile(r"\$\$?([^$]{1,300})\$|\\[(\[](.{1,300}?)\\[)\]]", re.S)
 _PROSE = re.compile(r"(?<![\\\w{])(?!sqrt|pi\b|sin|cos|tan|log|ln)[a-zA-Z]{2,}\b|[.,;:?](?:\s|$)|[一-鿿，。]")
 _LABEL = re.compile(r"^[ \t]*(?:\d{1,2}[.)] |[-*] )|\b(?:step|hint|case|part) \d{1,2}\b", re.I | re.M)
-_NUMBER = re.compile(
-    r"[_^]\{[^{}]*\}|\\sqrt(?:\[\d\])?\{[^{}]*\}"  # an index, an exponent or a radicand is not a value of its own
-    r"|(?P<number>(?:(?<![\w)}])(?<![\w)}] )-|(?<=[a-z]{2} )-)?(?<![a-zA-Z\d.])(?:\$ ?)?"
-    r"(?:(?:\d+ ?)?\\frac\{\d+\}\{\d+\}|(?:\d+ )?\d+/\d+|(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)(?:e-?\d+)?)"
-    r"(?: ?%| percent| thousand| [mb]illion)?)"
-)
+# An index, an exponent or a radicand is not a value of its own.
+_ATTACHED = re.compile(r"[_^]\{[^{}]*\}|\\sqrt(?:\[\d\])?\{[^{}]*\}")
 _SPELT_WORDS = 6
+_EVERYDAY = ("one", "first", "second", "third")  # too common to count as numbers
 
 
 def leaks_answer(hint: str, answer: str) -> bool:
@@ -63,7 +61,7 @@ def _values(hint: str, target: Value) -> Iterator[Value]:
     """Every number in the hint, then every formula and each side of it."""
     lines = _lines(hint)
     for line in lines:
-        yield from (parse(found["number"]) for found in _NUMBER.finditer(line) if found["number"])
+        yield from map(parse, NUMBER.findall(_ATTACHED.sub("x", line)))
         yield from _spelt_numbers(line)
     formulas = [normalise(found[1] or found[2]) for found in _MATHS.finditer(hint)]
     for line in lines:
@@ -84,7 +82,7 @@ def _is_number(value: Value) -> bool:
 
 
 def _spelt_numbers(line: str) -> Iterator[Value]:
-    """The longest run of words at each place that is a number. "One" alone is too common to count."""
+    """The longest run of words at each place that is a number."""
     words = re.findall(r"[a-z]+|[^a-z\s-]+", line.lower())
     start = 0
     while start < len(words):
@@ -93,7 +91,7 @@ def _spelt_numbers(line: str) -> Iterator[Value]:
             for length in range(_SPELT_WORDS, 0, -1):
                 phrase = " ".join(words[start : start + length])
                 if (number := read_quantity(phrase)) and number.unit is None:
-                    if phrase != "one":
+                    if phrase not in _EVERYDAY:
                         yield number
                     break
         start += length

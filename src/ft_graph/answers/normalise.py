@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 
 LONGEST = 2000  # a longer answer is compared as it stands
 
@@ -28,9 +29,10 @@ _COMMANDS = {
     **dict.fromkeys(["quad", "qquad", "space", "thinspace"], " "),
     **dict.fromkeys(["left", "right", "displaystyle", "textstyle", "rm", "bf", "it"], ""),
     **dict.fromkeys([size + side for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r")], ""),
+    **dict.fromkeys(["deg", "degree", "textdegree"], "°"),
     **{"neq": r"\ne", "lt": "<", "gt": ">", "div": "/", "varnothing": r"\emptyset", "colon": ":"},
     **{"langle": "(", "rangle": ")", "lbrace": r"\{", "rbrace": r"\}", "lbrack": "[", "rbrack": "]"},
-    **{"degree": "°", "textdegree": "°", "euro": "€", "pounds": "£", "yen": "¥", "textdollar": r"\$"},
+    **{"euro": "€", "pounds": "£", "yen": "¥", "textdollar": r"\$"},
     **{"lor": " or ", "vee": " or ", "land": " and ", "wedge": " and ", "Omega": " Ω", "percent": "%"},
 }
 _GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
@@ -53,8 +55,11 @@ _DECORATION = re.compile(
     rf"underline|boxed|(?:text)?color\{{\w+\}}) ?{_GROUP}"
 )
 _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-    (r"(?<=\d)(?:\{,\}|,\\! ?|\\[,; ] ?|~)(?=\d{3}(?!\d))", ""),  # LaTeX's thousands separators
-    (r"(?<=\d)\{,\}(?=\d)", "."),
+    (r"(?<=\d)(?:\{,\}|,\\! ?|\\[,; ] ?|[~'])(?=\d{3}(?!\d))", ""),  # thousands separators
+    (r"(?<=\d)\{[,.]\}(?=\d)", "."),
+    (r"\{:\}", ":"),
+    (r"(?<=\d) ?[xX] ?(?=10\^)", r"\\cdot "),
+    (r"(?<=\d)\^(?:o\b|\{ ?o ?\})", "°"),
     (r"\\\\(?:\[\w+\])?|\\[,;:> ]|~", lambda found: r" \\ " if found[0].startswith(r"\\") else " "),
     (r"\\[!()\[\]]|`|^\*\*|\*\*$|(?<![\w)}])\*\*|\*\*(?![\w({-])", ""),
     (r"\\%", "%"),
@@ -75,18 +80,24 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<!\.)\.$", ""),
 ]
 _COMPILED = [(re.compile(pattern), replacement) for pattern, replacement in _RULES]
+_NORMAL = re.compile(r"-?(?:[0-9]+(?:\.[0-9]+)?|\\frac\{[0-9]+\}\{[0-9]+\})|")  # most answers are
 _TRANSLATION = str.maketrans(_SYMBOLS)
 
 
 def normalise(answer: str) -> str:
     """Text keeps a space on either side, so `3\\text{m}` (a unit) stays apart from `3m` (a product)."""
-    if len(answer) > LONGEST or (answer.isascii() and answer.isalnum() and answer[:1].isdigit()):
-        return answer.strip()
+    return answer.strip() if len(answer) > LONGEST or _NORMAL.fullmatch(answer) else _rewrite(answer)
+
+
+@lru_cache(maxsize=4096)
+def _rewrite(answer: str) -> str:
     if not answer.isascii():
         for pattern, lower in _RAISED:
             answer = pattern.sub(lower, answer)
         answer = _bare(answer.translate(_TRANSLATION)).translate(_TRANSLATION)
     answer = " ".join(answer.split())
+    if r"\begin" not in answer:  # backslashes get doubled by escaping, and lost by unescaping
+        answer = re.sub(r"\\\\(?=[a-z])|(?<![\\a-zA-Z])(?=(?:d?frac|text)\{)", r"\\", answer)
     answer = re.sub(r"\\\\|\\(?:left|right)\.|\\([a-zA-Z]+)", _command, answer)
     # A dollar sign that is escaped, or has no partner, is money; the others open and close mathematics.
     delimiters = len(re.findall(r"(?<!\\)\$", answer))
@@ -101,7 +112,7 @@ def normalise(answer: str) -> str:
 
 def squeeze(text: str) -> str:
     """Drop the spaces that mean nothing: all but those between digits, as in `2 1/2`, or after a comma."""
-    return re.sub(r"(?<![\d,]) | (?!\d)", "", text)
+    return re.sub(r"(?<![\d,]) | (?!\d)", "", text) if " " in text else text
 
 
 def _command(found: re.Match[str]) -> str:

@@ -1,34 +1,52 @@
 """Read an answer into a value, from the outside in: lists, relations, brackets, then scalars."""
 
 import re
+from fractions import Fraction
 from functools import lru_cache
 
 from ft_graph.answers.brackets import enclosed, nesting, split
 from ft_graph.answers.dates import read_moment
 from ft_graph.answers.normalise import LONGEST, normalise, squeeze
+from ft_graph.answers.numbers import THOUSANDS
 from ft_graph.answers.scalars import read_quantity, read_scalar
-from ft_graph.answers.values import Group, Interval, Named, Option, Quantity, Relation, Value, Words
+from ft_graph.answers.values import (
+    INFINITY,
+    MINUS_INFINITY,
+    Group,
+    Interval,
+    Named,
+    Option,
+    Quantity,
+    Relation,
+    Value,
+    Words,
+)
 
 _DEEPEST = 12
-_HEDGE = re.compile(r"^(?:\\approx|=|approximately|about|exactly|约) ?(?=.)")
+_HEDGE = re.compile(
+    r"^(?:(?:the )?(?:final )?answer(?: is|:) )?(?:\\approx|=|约|(?:approximately|about|exactly) )? ?(?=.)",
+    re.I,
+)
 _OPTION = re.compile(
-    r"(?:(?:[Oo]ption|[Cc]hoice|选项) ?)?(?:\(([A-Ja-j])\)|\[([A-J])\]|([A-J])(?:$|[.):]| -(?= [a-zA-Z]{3})| (?=\()))"
+    r"(?:(?:[Oo]ption|[Cc]hoice|选项) ?)?"
+    r"(?:\(([A-Ja-j])\)|\[([A-J])\]|([A-J])(?:$|[.):]| -(?= [a-zA-Z]{3})| (?=\()))"
     r"(?:[.:]? (?![-+] )(.+)|(\d.*))?"
 )
+_VERDICT = re.compile(r"(yes|no|true|false)[,.] (?:it|they|there|he|she|the) \D+", re.I)
 _COMMA = r"(?:[,;] ?)?(?:\b(?:and|or)\b|[或和])|[,;]"
-_THOUSANDS = r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)"
 _SIGN = r"[=<>]|\\(?:le|ge|ne|in|approx)(?![a-zA-Z])"
 _NAME = re.compile(
-    r"(?:m ?)?(?:\\angle ?[A-Z]{1,3}|\\(?!pi|infty)[a-zA-Z]+(?:\{\w+\})?|[a-zA-Z]|[A-Z]{2,3}|[a-zA-Z]{3}[a-zA-Z ]*)"
-    r"(?:_\{[^{}]*\})?(?:'+|\^\{-1\})?(?: ?\([\w, ]+\))?|\((?:[a-z], ?)+[a-z]\)"
+    r"(?:m ?)?(?:\\angle ?[A-Z]{1,3}|\\(?!pi|infty)[a-zA-Z]+(?:\{\w+\})?"
+    r"|[a-zA-Z]|[A-Z]{2,3}|[a-zA-Z]{3}[a-zA-Z ]*)"
+    r"(?:_\{[^{}]*\})?(?:'+|\^\{-1\})?(?: ?\([\w, ]+\))?|\((?:[a-z], ?)+[a-z]\)|\\frac\{d\w\}\{d\w\}"
 )
 _MATRIX = re.compile(
     r"(?P<factor>[^&]*?) ?(?:\\cdot ?)?[(\[]?\\begin\{(?:[pbB]?matrix|smallmatrix|array\}\{[lcr| ]*)\}"
-    r"(?P<body>(?:(?!\\begin).)*)\\end\{\w+\}[)\]]?"
+    r"(?P<body>(?:(?!\\begin).)*)\\end\{\w+\}[)\]]?(?P<transposed>\^\{(?:T|\\top)\})?"
 )
+_SYSTEM = re.compile(r"\\begin\{(?:cases|aligned)\}(.*)\\end\{\w+\}")
 _REALS = re.compile(r"\\mathbb ?\{?R\}?|all real(?:s| numbers)", re.I)
 _TURNED = {">": "<", r"\ge": r"\le"}
-_INFINITY, _MINUS_INFINITY = Quantity(r"\infty"), Quantity(r"-\infty")
 
 
 def parse(answer: str) -> Value:
@@ -39,11 +57,15 @@ def parse(answer: str) -> Value:
 @lru_cache(maxsize=4096)
 def _parse(answer: str) -> Value:
     text = normalise(answer)
+    if text.isdecimal():  # as most answers are
+        return Quantity(str(int(text)), Fraction(int(text)))
     return Words(text) if nesting(text) > _DEEPEST or len(text) > LONGEST else _value(text)
 
 
 def _value(text: str) -> Value:
     text = _HEDGE.sub("", text.strip())
+    if verdict := _VERDICT.fullmatch(text):
+        return read_scalar(verdict[1])
     if simple := read_moment(text) or read_quantity(text):
         return simple
     return _option(text) or _list(text) or _relation(text) or _compound(text) or read_scalar(text)
@@ -60,27 +82,37 @@ def _option(text: str) -> Value | None:
 
 
 def _list(text: str) -> Value | None:
-    pieces = split(text, _COMMA, skip=_THOUSANDS)
-    if not all(pieces):
+    pieces = split(text, _COMMA, skip=THOUSANDS)
+    parts = _both_signs(pieces[::2])
+    if len(parts) == 1 or not all(parts):
         return None
-    items = _items(pieces[::2])
-    if len(items) == 1:
-        return None
-    if any("or" in joint or "或" in joint for joint in pieces[1::2]) and all(map(_is_range, items)):
+    items = tuple(map(_value, parts))
+    if not any("or" in joint or "或" in joint for joint in pieces[1::2]):
+        return _overlap(items) if "and" in pieces[1::2] else Group("list", items)
+    if all(map(_is_range, items)):
         return _union(items)
-    return Group("list", items)
+    return items[0] if len(set(items)) == 1 else Group("list", items)  # as in "1/2 or 0.5"
 
 
-def _items(parts: list[str]) -> tuple[Value, ...]:
-    """Each part's value, or its two values if it has a ± that is not inside a set or a list of its own."""
-    items = []
+def _both_signs(parts: list[str]) -> list[str]:
+    """A part with a ± is two parts, unless it is a set, which will expand its own members."""
+    expanded = []
     for part in parts:
-        if part.count(r"\pm") == 1 and r"\{" not in part:
-            items += [re.sub(r"(^|[=({] ?)\+ ?", r"\1", part.replace(r"\pm", sign)) for sign in "+-"]
+        if part.count(r"\pm") == 1 and r"\mp" not in part and r"\{" not in part:
+            expanded += [re.sub(r"(^|[=({] ?)\+ ?", r"\1", part.replace(r"\pm", sign)) for sign in "+-"]
         else:
-            items.append(part)
-    # A single part is the caller's own text, which it goes on to read.
-    return tuple(map(_value, items)) if len(items) > 1 else (Words(items[0]),)
+            expanded.append(part)
+    return expanded
+
+
+def _overlap(items: tuple[Value, ...]) -> Value:
+    """`x > 1 and x < 3` is one interval."""
+    for pair in items, items[::-1]:
+        match pair:
+            case Named(x, Interval() as above), Named(y, Interval() as below) if x == y:
+                if (above.high, below.low) == (INFINITY, MINUS_INFINITY):
+                    return Named(x, Interval(above.brackets[0] + below.brackets[1], above.low, below.high))
+    return Group("list", items)
 
 
 def _is_range(value: Value) -> bool:
@@ -108,11 +140,19 @@ def _relation(text: str) -> Value | None:
             return Named(squeeze(sides[0]), _value(sides[-1]))
         if is_working and not _has_variable(sides[-1]):
             return _value(sides[-1])
+    if named and signs == [r"\ne"] and not _has_variable(sides[1]):
+        return _value(f"{sides[0]} < {sides[1]} or {sides[0]} > {sides[1]}")
+    if any(map(_is_prose, sides[named:])):
+        return None
     if set(signs) <= set(_TURNED):
         sides, signs = sides[::-1], [_TURNED[sign] for sign in reversed(signs)]
     if set(signs) <= set(_TURNED.values()) and (bounded := _range(sides, signs)):
         return bounded
     return Relation(sides[0], signs[0], sides[1]) if len(signs) == 1 else Words(squeeze(text))
+
+
+def _is_prose(text: str) -> bool:
+    return len(text) > len("xyz") and read_quantity(text) is None and isinstance(read_scalar(text), Words)
 
 
 def _has_variable(text: str) -> bool:
@@ -132,37 +172,44 @@ def _range(sides: list[str], signs: list[str]) -> Value | None:
 
 def _compound(text: str) -> Value | None:
     if _REALS.fullmatch(text):
-        return Interval("()", _MINUS_INFINITY, _INFINITY)
+        return Interval("()", MINUS_INFINITY, INFINITY)
+    if without := re.fullmatch(rf"(?:{_REALS.pattern}) ?(?:\\setminus|-) ?\\\{{([^,]+)\\\}}", text):
+        return _value(rf"x \ne {without[1]}")
     if re.fullmatch(r"[-+] ?\\infty", text):
-        return _MINUS_INFINITY if text[0] == "-" else _INFINITY
+        return MINUS_INFINITY if text[0] == "-" else INFINITY
     if len(parts := split(text, r"\\cup|(?<=[)\]] )U(?= [(\[])")[::2]) > 1:
         return _union(tuple(map(_value, parts)))
     if len(parts := split(text, ":")[::2]) > 1 and all(parts):
         return Group("ratio", tuple(map(_value, parts)))
     if matrix := _MATRIX.fullmatch(text):
-        return _matrix(matrix["factor"], matrix["body"])
+        return _matrix(matrix["factor"], matrix["body"], transposed=bool(matrix["transposed"]))
+    if system := _SYSTEM.fullmatch(text):
+        rows = [_value(re.sub("& ?=", "=", row).strip(" ,")) for row in system[1].split(r"\\") if row.strip()]
+        return Group("list", tuple(rows)) if all(isinstance(row, Named) for row in rows) else None
     brackets = enclosed(text)
     return _bracketed(*brackets) if brackets and brackets[1] and "begin" not in brackets[0] else None
 
 
-def _matrix(factor: str, body: str) -> Value:
+def _matrix(factor: str, body: str, *, transposed: bool) -> Value:
     factor = {"-": "-1"}.get(factor, factor)
     rows = [
         tuple(_value(rf"({factor})\cdot ({cell})" if factor else cell) for cell in row.split("&"))
         for row in body.split(r"\\")
         if row.strip()
     ]
+    if transposed and len(set(map(len, rows))) == 1:
+        rows = list(zip(*rows, strict=True))
     return Group("matrix", tuple(Group("tuple", row) for row in rows))
 
 
 def _bracketed(opening: str, inside: str, closing: str) -> Value | None:
-    parts = split(inside, "[,;]", skip=_THOUSANDS)[::2]
+    parts = split(inside, "[,;]", skip=THOUSANDS)[::2]
     if len(parts) == 1:  # (1,200) is a pair
         parts = split(inside, ",")[::2]
     if opening == r"\{" or (opening == "{" and len(parts) > 1):
         if builder := re.fullmatch(r"[a-z] ?(?:\\in ?\\mathbb\{R\} ?)?[|:] ?(.+)", inside):
             return _value(builder[1])
-        return Group("set", _items(parts) if len(parts) > 1 or r"\pm" in inside else (_value(inside),))
+        return Group("set", tuple(dict.fromkeys(map(_value, _both_signs(parts)))))
     if len(parts) == 1:
         return _value(inside) if opening + closing in ("()", "{}") else None
     items = tuple(map(_value, parts))

@@ -1,6 +1,7 @@
 """Grade a program against its tests in a limited subprocess. Callers must have the user's permission."""
 
 import json
+import logging
 import os
 import secrets
 import shutil
@@ -14,12 +15,14 @@ from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import psutil  # type: ignore[import-untyped]
+import psutil
 
 _HARNESS = Path(__file__).with_name("harness.py")
 _POLL = 0.02
 _LONGEST_DETAIL = 2000
 _SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives"]
+
+logger = logging.getLogger(__name__)
 
 
 class RunResult(NamedTuple):
@@ -49,7 +52,7 @@ def run_tests(
         raise ValueError(f"Every limit must be positive, but they are {limits._asdict()}.")
     if not tests.strip():
         raise ValueError("There are no tests, so any program would pass.")
-    # An exit status proves nothing, since the program can choose it. The harness writes this when the tests end.
+    # An exit status proves nothing, since the program can choose it. The harness writes this at the end.
     proof = secrets.token_hex(16)
     with (
         tempfile.TemporaryDirectory(prefix="ft-graph-", ignore_cleanup_errors=True) as scratch,
@@ -119,15 +122,18 @@ def _sandbox(scratch: str) -> list[str]:
 
 @cache
 def _bubblewrap() -> tuple[str, ...]:
-    """No network, and only the system and Python in view. Empty if bwrap is absent or may not make namespaces."""
+    """No network, and only the system and Python in view. Empty if bwrap is absent or cannot work here."""
     bwrap = shutil.which("bwrap")
     if bwrap is None:
         return ()
     command = [bwrap, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--dev", "/dev"]
     for path in [*_SYSTEM, sys.base_prefix, os.path.realpath(sys.base_prefix), sys.prefix, str(_HARNESS)]:
         command += ["--ro-bind-try", path, path]
-    trial = subprocess.run([*command, sys.executable, "-sPc", ""], capture_output=True, env={})
-    return tuple(command) if trial.returncode == 0 else ()
+    trial = subprocess.run([*command, sys.executable, "-sPc", ""], capture_output=True, text=True, env={})
+    if trial.returncode:
+        logger.warning("Programs will run without bubblewrap, which failed: %s", trial.stderr.strip())
+        return ()
+    return tuple(command)
 
 
 def _tail(file: IO[bytes]) -> str:

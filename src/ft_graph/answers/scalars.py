@@ -3,16 +3,25 @@
 import re
 from fractions import Fraction
 
-from ft_graph.answers.numbers import read_number
+from ft_graph.answers.numbers import THOUSANDS, read_number
 from ft_graph.answers.units import Unit, read_unit
 from ft_graph.answers.values import Quantity, Words
 
-_CURRENCY = re.compile(r"(-?) ?(?:US)?([$€£¥₹]|USD|EUR|GBP) ?(.+)")
-_UNIT_START = re.compile(r"(?<=[\d}) ])(?:[^\W\d_]|[%°$¢€£¥₹])|(?<=[a-z])[%°]|(?<=[一-鿿])[一-鿿]")
+_CURRENCY = re.compile(r"(-?) ?(?:US)?([$€£¥₹]|USD|EUR|GBP|Rs\b)\.? ?(.+)")
+_UNIT_START = re.compile(r"(?<=[\d}) ])(?:[^\W\d_]|[%°'$¢€£¥₹])|(?<=[a-z])[%°]|(?<=[一-鿿])[一-鿿]")
 _BASE = re.compile(r"\(?([\dA-F]+(?:\.[\dA-F]+)?)\)?(?:_\{\(?(\d\d?)\)?\}| \(?(?:in )?base[ -](\d\d?)\)?)")
-_ORDINAL = re.compile(r"(\d+) ?(?:\^\{)?(?:st|nd|rd|th)\}?")
-_WORD = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]{4,}|(?<![\\a-zA-Z])[a-zA-Z]{2,} [a-zA-Z]{2,}|[^\x00-\x7f°]")
+_ORDINAL = re.compile(r"^(\d+) ?(?:\^\{)?(?:st|nd|rd|th)\b\}?")
+_CONSTANT = re.compile(r"(?:\\(?:frac|sqrt|pi|cdot|ln|log)|[-+/^_(){}\[\]. \d])+")
+_NEXT_AMOUNT = re.compile(r"(?<=[^\W\d_]|°)(?: and | ?)(?=\d)|(?<=\d) and (?=\d)")
+_WORD = re.compile(
+    r"(?<![\\a-zA-Z\d])(?:"
+    r"(?![a-dx-z]+\b)(?=[a-zA-Z]*[aeiouAEIOU])[a-zA-Z]{3}"  # abc and mgh are products
+    r"|[a-zA-Z]{2,} (?:[a-zA-Z]{2}|[\d$]))|[^\x00-\x7f°]"
+    r"|^[\"']?(?:[aI] )?[a-zA-Z]{2,}(?: [a-zA-Z])?[\"'!]?$"
+    r"|^\d+(?:(?:-\d+)+|(?:\.\d+){2,}|(?: \d+)+)$"  # a span of years or a version is not arithmetic
+)
 _LONGEST_UNIT = 60
+_LONGEST_PRINTED = 10_000  # bits; Python refuses to print a much longer integer
 _SYNONYMS = {
     "yes": "true|是|是的|对|正确",
     "no": "false|否|不是|错|错误",
@@ -22,36 +31,15 @@ _SYNONYMS = {
 
 
 def read_quantity(text: str) -> Quantity | None:
-    """A number, or a number or expression with a unit."""
+    """A number, or a number or a constant with a unit."""
+    text = _ORDINAL.sub(r"\1", text)
     if (exact := read_number(text)) is not None:
-        return Quantity(text, exact)
-    if ordinal := _ORDINAL.fullmatch(text):
-        return Quantity(ordinal[1], Fraction(ordinal[1]))
+        return _exactly(exact, text)
     if (based := _BASE.fullmatch(text)) and not re.fullmatch("[A-F]", based[1]):
         # The base is kept as a unit is: it may be left out, but it must not conflict.
-        unit = Unit(frozenset({(f"base {based[2] or based[3]}", 1)}))
-        return Quantity(based[1], read_number(based[1]) if "E" not in based[1] else None, unit)
-    currency = ""
-    if money := _CURRENCY.fullmatch(text):
-        text, currency = money[1] + money[3], money[2]
-    cuts = [cut.start() for cut in _UNIT_START.finditer(text, max(0, len(text) - _LONGEST_UNIT))]
-    expression = None
-    for cut in [*cuts, len(text)]:
-        amount, rest = text[:cut], text[cut:]
-        attached = rest[:1].isascii() and rest[:1].isalpha() and not amount.endswith(" ")
-        if attached and not re.match("[a-zA-Z]{2}", rest):
-            continue  # 3m is a product; 3 m and 3cm are lengths
-        named = read_unit(f"{currency} {rest}", known_only=attached)
-        if named is None:
-            continue
-        amount = amount.strip()
-        if (exact := read_number(amount)) is not None:
-            return Quantity(amount, exact, named)
-        # After an expression, a single letter is one more variable.
-        is_constant = re.fullmatch(r"(?:\\[a-z]+|[^a-zA-Z])*(?:[\d})]|\\pi)", amount) and amount.isascii()
-        if is_constant and not (len(rest) == 1 and rest.isalpha() and "\\sqrt" not in amount):
-            expression = expression or Quantity(amount, None, named)
-    return expression
+        unit = Unit(labels=frozenset([f"base {based[2] or based[3]}"]))
+        return Quantity(based[1], Fraction(based[1]) if based[1].isdigit() else None, unit)
+    return _with_unit(text) or _with_several_units(text)
 
 
 def read_scalar(text: str) -> Quantity | Words:
@@ -60,7 +48,48 @@ def read_scalar(text: str) -> Quantity | Words:
     for meaning, spellings in _SYNONYMS.items():
         if re.fullmatch(spellings, folded):
             return Words(meaning)
-    if _WORD.search(text) or re.fullmatch(r"[\"']?[a-zA-Z]{2,}(?: [a-zA-Z]+)*[\"'!]?", text):
+    if _WORD.search(text):
         folded = re.sub(r"^(?:the|an?) (?=\w\w)", "", folded.strip("\"'“”‘ ").rstrip("!."))
         return Words(re.sub(r"(?<=[a-z]{2})-(?=[a-z]{2})| +", " ", folded))
-    return Quantity(text)
+    return Quantity(re.sub(THOUSANDS, lambda number: number[0].replace(",", ""), text))
+
+
+def _exactly(value: Fraction, written: str, unit: Unit | None = None) -> Quantity:
+    """Equal numbers get one spelling, which the worker's parser cannot misread."""
+    bits = max(abs(value.numerator), value.denominator).bit_length()
+    return Quantity(str(value) if bits < _LONGEST_PRINTED else written, value, unit)
+
+
+def _with_unit(text: str) -> Quantity | None:
+    currency = ""
+    if money := _CURRENCY.fullmatch(text):
+        text, currency = money[1] + money[3], money[2]
+    cuts = [cut.start() for cut in _UNIT_START.finditer(text, max(0, len(text) - _LONGEST_UNIT))]
+    for cut in [*cuts, len(text)]:
+        amount, rest = text[:cut].strip(), text[cut:]
+        exact = read_number(amount)
+        attached = bool(re.match(r"\S[a-zA-Z]", text[cut - 1 :]))
+        # 3 m and 3cm are lengths, but 3m and \pi m are products.
+        is_letter = re.match(r"[a-zA-Z](?![a-zA-Z])", rest)
+        if is_letter and (attached or (amount.endswith(r"\pi") and not rest[1:])):
+            continue
+        if exact is None and not _CONSTANT.fullmatch(amount):
+            continue
+        if unit := read_unit(f"{currency} {rest}", known_only=attached):
+            return Quantity(amount, None, unit) if exact is None else _exactly(exact, amount, unit)
+    return None
+
+
+def _with_several_units(text: str) -> Quantity | None:
+    """A sum in ever smaller units, such as 1 hour 30 minutes."""
+    parts = _NEXT_AMOUNT.split(text)
+    if not 2 <= len(parts) <= 4:
+        return None
+    total, last = Fraction(0), None
+    for part in map(_with_unit, parts):
+        if not (part and part.unit and part.exact is not None and part.exact >= 0):
+            return None
+        if last and (part.unit.dimension != last.dimension or part.exact * part.unit.size >= last.size):
+            return None
+        total, last = total + part.exact * part.unit.size, part.unit
+    return _exactly(total / last.size, text, last) if last and last.dimension else None

@@ -1,43 +1,71 @@
-"""Answers that are not in a box. Each finder returns the answer and its span, or None."""
+"""Answers that are not in a box: stated, standing alone, or in bold."""
 
 import re
 from collections import deque
+from typing import Literal, NamedTuple
 
+from ft_graph.answers.normalise import normalise
+from ft_graph.answers.numbers import NUMBER
 from ft_graph.answers.parse import parse
-from ft_graph.answers.values import Words
+from ft_graph.answers.scalars import read_quantity
+from ft_graph.answers.values import Option, Quantity, Words, has_words
 
-_CUE = re.compile(
-    r"(?:\b(?:the|my|our|final|correct|right|best) answer(?: to (?:the|this|your) \w{1,20})?"
-    r"|\b(?:correct|right|best) (?:option|choice))"
-    r"\**(?: is| (?:would|should|must|will) be|s are)\b(?:,? (?:therefore|thus|indeed|then|actually),?)?"
-    r"|\b(?:answer|correct (?:option|choice))\** ?[:=：]"
-    r"|^[#* ]{0,8}(?:[^\w\s]{1,2} \**)?(?:final )?answer\** ?$"
-    r"|^####(?= ?[-$]?\d[\d,./]* *\Z)"
-    r"|<answer>"
-    r"|答案\**(?:应该?|就)?[是为為:：]|[故应]选|正确选项[是为]",
-    re.I | re.M,
-)
-_LEAD = re.compile(r"(?:[\s:：>]|\*\*(?=[\s:：]))*")
+
+class Found(NamedTuple):
+    text: str
+    form: Literal["boxed", "stated", "implied"]  # an implied one is not marked as final in so many words
+    start: int
+    end: int
+
+
+_CUES = [
+    # "The answer is 4", "the correct option would be B"
+    r"\b(?:(?:the|my|our|so|final|correct|right|best) answer(?: to (?:the|this|your) \w{1,20})?"
+    r"|(?:correct|right|best) (?:option|choice)|final result)"
+    r"\**(?: is| (?:would|should|must|will) be|s are)\b"
+    r"(?:,? (?:therefore|thus|indeed|then|actually|simply),?)?",
+    # A label or a heading, which a whole sentence may follow
+    r"(?P<label>\b(?:(?:final )?answer|correct (?:option|choice))\** ?[:=：]|答[:：]"
+    r"|^Step \d+: (?:\w+ the (?:final )?answer|answer the question)[.:]"
+    r"|^[#* ]{0,8}(?:[^\w\s]{1,2} \**)?(?:final )?answer\** ?$)",
+    # The conventions of GSM8K and of R1's training
+    r"^####(?= ?[-$]?\d[\d,./]* *\Z)|<answer>",
+    r"答案\**(?:应该?|就)?[是为為:：]|正确选项[是为]",
+    r"(?:故|应|所以|因此)选择?(?=\W{0,4}[A-J](?![a-z]))|\bI (?:choose|pick|select)(?= option)",
+    # The answer comes first: "option B is correct", "42 is the answer"
+    r"(?:\b(?:option|choice) \**\(?|\()(?P<letter>(?-i:[A-J]))\)?\** is (?:the )?(?:correct|right|best)\b",
+    r"(?:^|(?<=[.,] )|(?<=so ))(?P<value>(?=\S{0,20}\d)\S{1,40})"
+    r" is (?:the|our|my) (?:final |correct )?answer\b",
+]
+_CUE = re.compile("|".join(_CUES), re.I | re.M)
+_SUPPOSED = re.compile(r"\b(?:if|whether|maybe|perhaps|suppose|assum\w+|unless)\b[^.,;:\n]*$", re.I)
+_LEAD = re.compile(r"(?:[\s:：]|\*\*(?=[\s:：]))*")
 _DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.S)
-_END = re.compile(
-    r"(?<![ap]\.m)(?<!\b[A-Z][rst])(?<!\b(?-i:[A-Z])(?=\. \w))\.(?=\**(?:\s|$))|(?<![\d)}\\])!|[?\n。！，；]"
-    r"|</answer>|,? (?:because|since|which|as|so|but|given|when|if|i\.e\.)\b|, (?:not|and (?:it|this|that))\b"
-    r"|[;,] (?:it|this|that|the|there|we|I|you|they)\b| ?[—–] [a-z]{2}|—| - [a-z]{3}| \((?:[a-z]+ ){2}",
-    re.I,
+_SENTENCE_END = re.compile(
+    r"(?<!\b(?:Mr|Ms|Dr|St|Rs))(?<!\bMrs)(?<!\b[A-Z](?=\. \w))(?<!(?i:[ap]\.m)(?=\. [a-z]))\.(?=\**(?:\s|$))"
+    r"|(?<![\d)}\\])!|[?\n。！？]|</answer>"
 )
-_WRAPPED = re.compile(
-    r"\*\*([^*]+)\*\*|\$\$([^$]+)\$\$|\$([^$]+)\$|\\[(\[]((?:(?!\\[)\]]).)+)\\[)\]]|`([^`]+)`", re.S
+_ASIDE = re.compile(
+    r",? (?:because|since|which|as|so|but|given|i\.e\.)\b"
+    r"|[;,] (?:and )?(?:not|it|this|that|the|there|we|I|you)\b"
+    r"|—| [-–] [a-z]{3}| \((?=[^()]*(?<![\\\w])[a-z]{2,} )|[，；](?! ?[-\d$a-zA-Z])"
 )
-_CONTINUES = re.compile(r"\s*(?:[-+*/=,^<>]|or\b|and\b|to\b)")
-_VERDICT = re.compile(r"(yes|no|true|false)\**[,:;]", re.I)
+_WRAPPED = re.compile(r"(\*\*?|\$\$?|`)((?:(?!\1).)+)\1|\\[(\[]((?:(?!\\[)\]]).)+)\\[)\]]", re.S)
+_CONTINUES = re.compile(r"\d|\s*(?:[-+*/=,^<>]|(?:or|and|to|if|when|more|less|fewer|times)\b)")
+_VERDICT = re.compile(r"\**(yes|no|true|false)\**[,:;]", re.I)
 _OPTION = re.compile(
-    r"(?:[Oo]ption |[Cc]hoice )?\**(\([A-J]\)|[A-J](?=\**[.):,] ))(?!,? (?:and |or )?\(?[A-J]\b)"
+    r"(?:[Oo]ption |[Cc]hoice )?\**(\([A-J]\)|[A-J](?=\**[.):,] (?![A-Z]\.)))(?!,? (?:and |or )?\(?[A-J]\b)"
 )
-# How talk about an answer starts, as opposed to an answer.
-_PROSE = re.compile(
-    r"(?:that|it|this|there|to|not|in|on|as|of|for|at|by|i|we|you|what|still|also|quite|very|too|more|"
-    r"probably|likely|(?:in)?correct|right|wrong|un(?:clear|known|certain)|consistent|reasonable|valid|verified|"
-    r"confirmed|simple|complicated|complex|nuanced|below|above|here|given|n/?a|(?:the )?(?:same|following))\b"
+# Talk about an answer, as opposed to an answer.
+_TALK = re.compile(
+    r"(?:that|it|this|there|the|to|not|in|on|as|of|for|at|by|i|we|you|what|still|also|quite|very|too|more|tbd|"
+    r"probably|likely|(?:in)?correct|right|wrong|un(?:clear|known|certain)|consistent|reasonable|valid|"
+    r"verified|confirmed|simple|complicated|complex|nuanced|below|above|here|given|same|following|answer)\b"
+    r"|.*(?:\bdetermin|\bdepend|\bknow\b|\bsure\b|:$|不确定|无法|不知道|取决于)"
+)
+_QUALIFIED = re.compile(
+    r"\b(?:not|no|never|either|least|most|root|half|twice|over|under|between|below|above)\b[^\d,]*\d|n't|"
+    r"than \W?\d|[=+^\\不]|\d or\b"
 )
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*")
 _LONGEST = 300
@@ -45,79 +73,128 @@ _MOST_WORDS = 6
 _LAST_CUES = 8
 
 
-def stated_answer(text: str) -> tuple[str, int, int] | None:
-    """What follows the last "the answer is" or the like, if that is an answer and not a sentence."""
-    for cue in reversed(deque(_CUE.finditer(text.rstrip()), maxlen=_LAST_CUES)):
+def stated_answer(text: str) -> Found | None:
+    """What follows the last "the answer is" or the like, if that is an answer and not talk about one."""
+    cues = deque(_CUE.finditer(text.rstrip()), maxlen=_LAST_CUES)
+    is_quiz = sum(bool(cue["label"]) and "final" not in cue[0].lower() for cue in cues) > 1
+    for cue in reversed(cues):
+        is_code = text.count("```", 0, cue.start()) % 2 or text.endswith("`", 0, cue.start())
+        if is_code or _SUPPOSED.search(text, max(0, cue.start() - _LONGEST), cue.start()):
+            continue
+        if before := cue["letter"] or cue["value"]:
+            return Found(_unwrap(before), "stated", *cue.span())
         window = text[cue.end() : cue.end() + _LONGEST]
         rest = _LEAD.sub("", window, count=1)
+        if rest.startswith("not "):
+            return None  # it withdraws whatever was stated before
+        sentence = _first_sentence(rest, is_whole=len(window) < _LONGEST)
         start = cue.end() + len(window) - len(rest)
-        if display := _DISPLAY.match(rest):
-            clause = display[0]
-        elif stop := _END.search(rest):
-            clause = rest[: stop.start()]
-        elif len(window) < _LONGEST:
-            clause = rest
-        else:
-            continue
-        if answer := _answer_in(clause.strip(), rest):
-            return answer, start, start + len(clause)
+        span = start, start + len(sentence)
+        answer = _answer_in(sentence)
+        if cue["label"] and (not answer or has_words(parse(answer))) and (number := _sole_number(sentence)):
+            return Found(number, "implied", *span)
+        if answer:
+            return Found(answer, "implied" if is_quiz else "stated", *span)
     return None
 
 
-def whole_answer(text: str) -> tuple[str, int, int] | None:
-    """A response that is nothing but a value, such as "42" or "B"."""
+def whole_answer(text: str) -> Found | None:
+    """A response that is nothing but a value, such as "42", "B" or "Yes."."""
+    if len(text) > _LONGEST or text.count("{") != text.count("}") or re.search(r"boxed|\S\s*\n\s*\S", text):
+        return None
     answer = _unwrap(text.strip().rstrip(".。"))
-    if not answer or len(answer) > _LONGEST or "\n" in answer or not re.search(r"[^\W_]", answer):
-        return None
     value = parse(answer)
-    if isinstance(value, Words) and not value.is_closed:
+    if has_words(value):
+        is_value = isinstance(value, Words) and value.is_closed
+    else:
+        is_value = bool(re.fullmatch(r"\(?[A-J]\)?", answer) or re.search(r"[\d\\]", answer))
+        is_value &= not re.search(r"(?<![\\a-z{])[a-z]{2,}\W+[a-z]{2,}|[`\"?]|^\W*1[.)]\W* ", answer, re.I)
+    return Found(answer, "stated", 0, len(text)) if is_value else None
+
+
+def bold_answer(text: str) -> Found | None:
+    """The only bold value in its paragraph, near the end, if no later clause brings up another number."""
+    bolds = [bold for bold in _BOLD.finditer(text, max(0, len(text) - 2 * _LONGEST)) if _is_result(bold)]
+    if not bolds:
         return None
-    return (
-        None
-        if re.search(r"(?<![\\a-z{])[a-z]{2,}\W+[a-z]{2,}|[`\"]", answer, re.I)
-        else (answer, 0, len(text))
-    )
+    last = bolds[-1]
+    rivals = {bold[1] for bold in bolds if "\n\n" not in text[bold.end() : last.start()]}
+    moves_on = re.search(r"(?:[,.;:]\s|\n| and | but | then )\D*\d", text[last.end() :])
+    if len(rivals) > 1 or (moves_on and not has_words(parse(last[1]))):
+        return None
+    answer = last[1].strip().rstrip(".")
+    return Found((_is_closing_sentence(last) and _sole_number(answer)) or answer, "implied", *last.span())
 
 
-def bold_answer(text: str) -> tuple[str, int, int] | None:
-    """The only bold value in the last paragraph, or bold words that end it after "is"."""
-    text = text.rstrip()
-    found = [
-        (bold[1].strip().rstrip("."), *bold.span())
-        for bold in _BOLD.finditer(text, max(text.rfind("\n\n"), len(text) - 2 * _LONGEST, 0))
-        if _is_result(bold)
-    ]
-    return found[-1] if len({answer for answer, _, _ in found}) == 1 else None
+def _is_closing_sentence(bold: re.Match[str]) -> bool:
+    return bold[1].endswith(".") and not bold.string[bold.end() :].strip() and has_words(parse(bold[1]))
 
 
 def _is_result(bold: re.Match[str]) -> bool:
     before, after = bold.string[: bold.start()], bold.string[bold.end() :]
-    if not bold[1].strip(" .") or bold[1].endswith(":") or after.startswith(":"):
-        return False  # a heading
-    if isinstance(parse(bold[1]), Words):
-        return before.endswith((" is ", " are ", " was ")) and not after.strip(".!")
-    return not before.endswith("not ")
+    if re.fullmatch(r"[\W_]*|.*:|\d+[.)] .*", bold[1]) or after.startswith(":") or before.endswith("not "):
+        return False
+    if _is_closing_sentence(bold) and _sole_number(bold[1]):
+        return True
+    value = parse(bold[1])
+    if has_words(value):
+        is_name = bold[1][0].isupper() and before.endswith((" is ", " was ")) and not after.strip(".! \n")
+        return is_name or (isinstance(value, Words) and value.is_closed and not after[:2].strip().isalpha())
+    starts_line = not before.rpartition("\n")[2].strip("#-* ")
+    return not (starts_line and bold[1].endswith((".", ")")) and after.partition("\n")[0].strip())
 
 
-def _answer_in(clause: str, rest: str) -> str | None:
-    if short := _VERDICT.match(rest.lstrip("*")) or _OPTION.match(rest):
+def _first_sentence(text: str, *, is_whole: bool) -> str:
+    """Empty where that is a question, the first of several numbered steps, or too long to be an answer."""
+    if display := _DISPLAY.match(text):
+        return display[0]
+    stop = _SENTENCE_END.search(text)
+    if re.match(r"1[.)] .*\n\s*2[.)] ", text) or (stop[0] in "?？" if stop else not is_whole):
+        return ""
+    return text[: stop.start() if stop else None].strip()
+
+
+def _answer_in(sentence: str) -> str | None:
+    clause = _ASIDE.split(sentence)[0]
+    answer = _unwrap(clause.rstrip(" .,;"))
+    value = parse(answer)
+    if isinstance(value, Option) and isinstance(value.content, Quantity):
+        return answer
+    if short := _VERDICT.match(sentence) or _OPTION.match(sentence):
         return short[1]
     wrapped = _WRAPPED.match(clause)
-    if wrapped and not _CONTINUES.match(clause, wrapped.end()) and not clause[wrapped.end() :][:1].isdigit():
-        clause = wrapped[0]
-    answer = _unwrap(clause).rstrip(" .,;")
-    if not answer or answer.endswith(":"):
+    if has_words(value) and wrapped and not _CONTINUES.match(clause, wrapped.end()):
+        value = parse(answer := _unwrap(wrapped[0]))
+    words = re.sub(r"^(?:the|an?) ", "", normalise(answer).casefold().strip("\"'")).strip()
+    if has_words(value) and (_TALK.match(words) or len(words.split()) > _MOST_WORDS):
         return None
-    value = parse(answer)
-    if isinstance(value, Words) and (
-        not value.text or _PROSE.match(value.text) or len(value.text.split()) > _MOST_WORDS
-    ):
+    return answer if re.search(r"[^\W_]", words) and words != "n/a" else None
+
+
+def _sole_number(sentence: str) -> str | None:
+    """The one number in a sentence that is labelled as the answer: "Answer: She has 12 apples left."."""
+    text = normalise(sentence.replace("**", ""))
+    numbers = list(NUMBER.finditer(text))
+    if not numbers or _QUALIFIED.search(NUMBER.sub("0", text)):
         return None
-    return answer
+    number = numbers[-1]
+    before, after = text[: number.start()], text[number.end() :]
+    concludes = (
+        before.endswith((" is ", " was ", " be "))
+        and len(after.split()) <= 1
+        and not re.search(r"\d.* (?:and|but|while) ", before)
+    )
+    is_in_a_name = re.search(r"\b[A-Z]\w*[ -]$", before) or (len(before.split()) == 1 and before.isascii())
+    if (len(numbers) > 1 and not concludes) or is_in_a_name:
+        return None
+    measured = " ".join([number[0], *after.split()[:1]])
+    quantity = read_quantity(measured)
+    return measured if quantity and quantity.unit and not quantity.unit.labels else number[0]
 
 
 def _unwrap(text: str) -> str:
+    text = text.strip()
     for _ in range(3):
         if wrapped := _WRAPPED.fullmatch(text):
-            text = wrapped[wrapped.lastindex or 0].strip()
+            text = (wrapped[2] or wrapped[3]).strip()
     return text.replace("**", "").strip() if text.startswith("**") or text.endswith("**") else text

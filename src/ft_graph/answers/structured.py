@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,14 +44,18 @@ class Structure:
         return _compact(self.written)
 
 
-def read_calls(calls: Sequence[ToolCall], tools: Sequence[Schema]) -> Structure:
+def read_calls(calls: Sequence[ToolCall], tools: Sequence[Schema]) -> Structure | None:
     """Calls are grouped by tool, so their order and ids do not count."""
+    if _is_too_deep([call["args"] for call in calls]):
+        return None
     functions = [tool.get("function", tool) for tool in tools]
     schemas = {function.get("name"): function.get("parameters") or {} for function in functions}
     marked: dict[str, list[Any]] = {}
-    for call in sorted(calls, key=lambda call: json.dumps(call["args"], sort_keys=True, default=str)):
+    for call in calls:
         schema = schemas.get(call["name"], {})
         marked.setdefault(call["name"], []).append(_mark(call["args"], [schema], schema))
+    for arguments in marked.values():
+        arguments.sort(key=lambda marked: json.dumps(marked, sort_keys=True, default=repr))
     written = [{"name": call["name"], "arguments": call["args"]} for call in calls]
     return Structure("tools", written[0] if len(written) == 1 else written, marked)
 
@@ -62,6 +66,8 @@ def read_json(text: str, schema: Schema | None) -> Structure | None:
     try:
         value = json.loads(fenced[1] if fenced else text, parse_constant=str)
     except (ValueError, RecursionError):
+        return None
+    if _is_too_deep(value):
         return None
     if schema is not None:
         return Structure("schema", value, _mark(value, [schema], schema))
@@ -75,35 +81,40 @@ def _compact(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
 
 
-def _mark(value: Any, schemas: list[Any], root: Schema, depth: int = 0) -> Any:
-    if depth > _DEEPEST:
-        return _compact(value)
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST):
+        level = [child for parent in level for child in _children(parent)]
+    return bool(level)
+
+
+def _children(value: Any) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def _mark(value: Any, schemas: list[Any], root: Schema) -> Any:
+    """The value with each number, boolean and enum member made `Fixed`. Any of `schemas` may describe it."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # so that 1.0 sorts where 1 does
     if isinstance(value, int | float):
         return Fixed("boolean" if isinstance(value, bool) else "number", value)
     schemas = [branch for schema in schemas for branch in _branches(schema, root, set())]
     if isinstance(value, dict):
-        return {
-            key: _mark(
-                item,
-                [s.get("properties", {}).get(key, s.get("additionalProperties")) for s in schemas],
-                root,
-                depth + 1,
-            )
-            for key, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [
-            _mark(
-                item,
-                [(s.get("prefixItems", [])[n:] or [s.get("items")])[0] for s in schemas],
-                root,
-                depth + 1,
-            )
-            for n, item in enumerate(value)
-        ]
+        return {key: _mark(item, [_property(s, key) for s in schemas], root) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mark(item, [_item(s, n) for s in schemas], root) for n, item in enumerate(value)]
     if isinstance(value, str) and any(value in s.get("enum", [s.get("const")]) for s in schemas):
         return Fixed("enum", value)
     return value
+
+
+def _property(schema: Schema, key: str) -> Any:
+    return schema.get("properties", {}).get(key, schema.get("additionalProperties"))
+
+
+def _item(schema: Schema, position: int) -> Any:
+    leading = schema.get("prefixItems", [])
+    return leading[position] if position < len(leading) else schema.get("items")
 
 
 def _branches(schema: Any, root: Schema, seen: set[int]) -> Iterator[Schema]:
@@ -131,6 +142,8 @@ def _conflict(a: Any, b: Any) -> bool:
         case [_, *_], [_, *_]:
             if all(isinstance(item, Fixed) and item.kind != "enum" for item in (*a, *b)):
                 return bool(a != b)  # a vector: order and length count
+            if len(a) == len(b) and len(set(map(type, a))) > 1 and len(set(map(type, b))) > 1:
+                return any(map(_conflict, a, b))  # a record, such as ["apples", 3]
             # Other items may come in any order, and one side may have more of them.
             return max(len(a), len(b)) <= _LONGEST_CROSS_CHECK and _each_has_an_outlier(a, b)
     return False
@@ -142,6 +155,4 @@ def _each_has_an_outlier(a: list[Any], b: list[Any]) -> bool:
 
 
 def _has_fixed(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_has_fixed, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Fixed)
+    return isinstance(value, Fixed) or any(map(_has_fixed, _children(value)))

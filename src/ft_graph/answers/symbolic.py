@@ -4,7 +4,7 @@ import atexit
 import json
 import logging
 import os
-import select
+import selectors
 import signal
 import subprocess
 import sys
@@ -106,9 +106,9 @@ class _Worker:
 
 def _read(process: subprocess.Popen[bytes], seconds: float) -> bool | None:
     assert process.stdout
-    replies = select.poll()  # select.select fails in a server with over 1,024 open files
-    replies.register(process.stdout, select.POLLIN)
-    reply = process.stdout.read(1) if replies.poll(1000 * seconds) else b""
+    with selectors.DefaultSelector() as replies:
+        replies.register(process.stdout, selectors.EVENT_READ)
+        reply = process.stdout.read(1) if replies.select(seconds) else b""
     if not reply:
         raise OSError("it ended or stopped answering")
     return {b"y": True, b"n": False}.get(reply)

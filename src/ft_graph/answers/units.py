@@ -9,8 +9,18 @@ from ft_graph.answers.numbers import DENOMINATORS, SCALES
 
 
 class Unit(NamedTuple):
-    dimension: frozenset[tuple[str, int]]  # a counted thing, such as apples, is a dimension of its own
+    dimension: frozenset[tuple[str, int]] = frozenset()
     size: Fraction = Fraction(1)
+    labels: frozenset[str] = frozenset()  # words that describe without measuring: "red apples", "north"
+
+    @property
+    def sense(self) -> frozenset[str]:
+        """The labels that turn a number round, and so may not be left out."""
+        return self.labels & _SENSES
+
+    def describes_same(self, other: "Unit") -> bool:
+        """One may say less than the other, but neither may say something else."""
+        return self.sense == other.sense and (self.labels <= other.labels or other.labels <= self.labels)
 
 
 # dimension: {size: names}. Only exact conversions: a month is not a number of days.
@@ -32,18 +42,20 @@ _TABLE = {
         "3600": "h hr hour 小时", "86400": "day 天", "604800": "wk week 周",
     },
     "month": {"1": "month", "12": "yr year 年 岁"},
-    "dollar": {"1": "$ usd dollar buck 美元", "1e-2": "¢ cent"},
-    "euro": {"1": "€ eur euro"}, "sterling": {"1": "£ gbp sterling", "1e-2": "pence"},
-    "yuan": {"1": "¥ cny rmb yuan yen jpy 元"}, "rupee": {"1": "₹ inr rupee"},
-    "percent": {"1": "% percent pct"}, "degree": {"1": "° deg degree 度"}, "radian": {"1": "rad radian"},
-    "celsius": {"1": "celsius centigrade 摄氏度"}, "fahrenheit": {"1": "fahrenheit"},
-    "kelvin": {"1": "K kelvin"}, "newton": {"1": "N newton", "1e3": "kN"},
-    "joule": {"1": "J joule", "1e3": "kJ kilojoule"}, "watt": {"1": "W watt", "1e3": "kW kilowatt"},
-    "volt": {"1": "V volt", "1e-3": "mV", "1e3": "kV"}, "ampere": {"1": "A amp ampere", "1e-3": "mA"},
-    "ohm": {"1": "Ω ohm"}, "hertz": {"1": "Hz hertz", "1e3": "kHz", "1e6": "MHz", "1e9": "GHz"},
-    "pascal": {"1": "Pa pascal", "1e3": "kPa"}, "mole": {"1": "mol mole"}, "unit": {"1": "unit"},
-    "kWh": {"1": "kWh"}, "eV": {"1": "eV"}, "kB": {"1": "kB KB"}, "MB": {"1": "MB"}, "GB": {"1": "GB"},
+    "$": {"1": "$ usd dollar buck 美元", "1e-2": "¢ cent"},
+    "€": {"1": "€ eur euro"}, "£": {"1": "£ gbp", "1e-2": "pence"},
+    "¥": {"1": "¥ cny rmb yuan yen jpy 元"}, "₹": {"1": "₹ Rs inr rupee"},
+    "%": {"1": "% percent pct"}, "°": {"1": "° deg degree 度", "1/60": "'"}, "rad": {"1": "rad radian"},
+    "K": {"1": "K kelvin"}, "N": {"1": "N newton", "1e3": "kN"},
+    "J": {"1": "J joule", "1e3": "kJ kilojoule", "1e6": "MJ"},
+    "W": {"1e-3": "mW", "1": "W watt", "1e3": "kW kilowatt", "1e6": "MW"},
+    "V": {"1e-3": "mV", "1": "V volt", "1e3": "kV"}, "A": {"1e-3": "mA", "1": "A amp ampere"},
+    "Ω": {"1": "Ω ohm", "1e3": "kΩ"}, "Hz": {"1": "Hz hertz", "1e3": "kHz", "1e6": "MHz", "1e9": "GHz"},
+    "Pa": {"1": "Pa pascal", "1e3": "kPa", "1e6": "MPa"}, "mol": {"1": "mol mole"}, "unit": {"1": "unit"},
+    "tsp": {"1": "tsp teaspoon", "3": "tbsp tablespoon"},
 }  # fmt: skip
+_UNCONVERTED = "kWh eV MeV kB KB MB GB TB Mbps rpm bpm ppm mmHg dB Nm M qt pt ha"
+_TABLE |= {name: {"1": name} for name in _UNCONVERTED.split()}
 _UNITS = {
     name: Unit(
         frozenset((base, int(power or 1)) for base, _, power in (f.partition("^") for f in factors.split())),
@@ -54,22 +66,31 @@ _UNITS = {
     for name in names.split()
 }
 PERCENT, DEGREE, RADIAN = _UNITS["%"], _UNITS["°"], _UNITS["rad"]
+POUNDS = {_UNITS["£"], _UNITS["pound"]}
+_UNITS |= dict.fromkeys(["C", "celsius", "摄氏度"], DEGREE._replace(labels=frozenset("C")))
+_UNITS |= dict.fromkeys(["F", "fahrenheit"], DEGREE._replace(labels=frozenset("F")))
+_MONEY = "$€£¥₹"
 
-# After a number these change its value, so they cannot be left out as a unit can.
+
+def _stem(word: str) -> str:
+    return re.sub(r"(?:ies|es|[esy])$", "", word)
+
+
+_SENSES = frozenset(map(_stem, ["decrease", "loss", "less", "fewer", "lower", "below", "bc", "bce", "ago"]))
+# After a number these make it part of something longer.
 _OPERATORS = re.compile(
-    r"or|and|not|no|to|than|more|less|fewer|least|most|plus|minus|over|under|above|below|root|factorial|"
-    r"squared|cubed|power|choose|mod|modulo|decrease|loss|lower|bce?|if|is|are|was|times(?= )|[或和到至倍半]"
+    r"(?:or|and|not|no|to|than|least|most|plus|minus|over|root|factorial|squared|cubed|power|choose|mod|modulo|"
+    r"if|is|are|was|were|times(?= ))\b|[或和到至半]"
 )
-_TOKEN = re.compile(r"\^\{(-?\d)\}|(平方|立方|[千厘毫分]米|[%°$¢€£¥₹/]|[^\W\d_]+)|\\cdot|[ .()-]|(.)")
+_TOKEN = re.compile(rf"\^\{{(-?\d)\}}|(平方|立方|[%°'¢{_MONEY}/]|[^\W\d_]+)|\\cdot|[ .()-]|(.)")
 _POWERS = {"square": 2, "sq": 2, "平方": 2, "cubic": 3, "cu": 3, "立方": 3}
 _REWRITES = [
-    (re.compile(r"(?:°|degrees?|deg) ?(?:C|[cC]elsius)\b"), "celsius"),
-    (re.compile(r"(?:°|degrees?|deg) ?(?:F|[fF]ahrenheit)\b"), "fahrenheit"),
+    (re.compile(r"(?:°|degrees?|deg) ?(?=[CF]\b|[cC]elsius|[fF]ahrenheit)"), ""),
     (re.compile(r"per cent\b"), "percent"),
     (re.compile(r"\b(?:an?|each|every) (?=hour|day|week|month|year|minute|second)|每"), "/"),
     (re.compile(r"\\mu ?"), "μ"),
     (re.compile(r"(met|lit)re"), r"\1er"),
-    (re.compile(r"\b(?:in (?:total|all)|total|altogether|each|old|long|tall|left|remaining|US)\b"), ""),
+    (re.compile(r"\b(?:in (?:total|all)|total|altogether|each|of|US)\b"), ""),
 ]
 
 
@@ -81,49 +102,52 @@ def read_unit(text: str, *, known_only: bool = False) -> Unit | None:
     sign = power = 1
     for token in _TOKEN.finditer(text.strip()):
         exponent, word, other = token.groups()
-        if other or (exponent and not factors):
-            return None
-        if exponent or (word in ("squared", "cubed") and factors):
+        if factors and abs(factors[-1][1]) == 1 and (exponent or word in ("squared", "cubed")):
             unit, times = factors.pop()
             factors.append((unit, times * int(exponent or (2 if word == "squared" else 3))))
+        elif other or exponent:
+            return None
         elif word in ("/", "per"):
             sign = -1
         elif word in _POWERS:
             power = _POWERS[word]
         elif word:
-            named = _known(word) or (None if known_only else _counted(word, token))
+            named = _known(word) or (None if known_only else _label(token))
             if named is None:
                 return None
             if (named, sign * power) not in factors:  # "$5 dollars"
                 factors.append((named, sign * power))
             power = 1
+    return _product(factors) if factors else None
+
+
+def _product(factors: list[tuple[Unit, int]]) -> Unit:
     dimension: Counter[str] = Counter()
-    size = Fraction(1)
+    size, labels = Fraction(1), set[str]()
+    # A speed is not a distance, but $12 an hour may be given as $12.
+    is_physical = any(
+        base not in _MONEY for unit, times in factors if times > 0 for base, _ in unit.dimension
+    )
     for unit, times in factors:
-        dimension.update({base: exponent * times for base, exponent in unit.dimension})
-        size *= unit.size**times
-    return Unit(frozenset(dimension.items()), size) if factors else None
+        labels |= unit.labels
+        if times < 0 and unit.dimension and not is_physical:
+            labels.add(f"per {unit.size} {sorted(unit.dimension)}")
+        else:
+            dimension.update({base: exponent * times for base, exponent in unit.dimension})
+            size *= unit.size**times
+    return Unit(frozenset(dimension.items()), size, frozenset(labels))
 
 
 def _known(word: str) -> Unit | None:
-    if word in _UNITS or len(word) < 3:  # case tells mV from MV
+    if word in _UNITS or len(word) < 3:  # case tells mW from MW
         return _UNITS.get(word)
     word = word.lower()
     return _UNITS.get(word) or _UNITS.get(word.removesuffix("s")) or _UNITS.get(word.removesuffix("es"))
 
 
-def _counted(word: str, token: re.Match[str]) -> Unit | None:
-    word = word.lower()
-    operator = _OPERATORS.match(token.string.lower(), token.start())
-    if operator and (operator[0] == word or not word.isascii()):
+def _label(token: re.Match[str]) -> Unit | None:
+    word = token[0].lower()
+    if _OPERATORS.match(token.string.lower(), token.start()) or {word, word[0]} & {*SCALES, *DENOMINATORS}:
         return None
-    if word in SCALES or word[0] in SCALES or word in DENOMINATORS:
-        return None
-    # "2 xy" and "4 abc" are products.
-    if (
-        word.isascii()
-        and word != "of"
-        and (len(word) < 3 or word in "abcdef" or not re.search("[aeiou]", word))
-    ):
-        return None
-    return Unit(frozenset({(re.sub(r"(?:ies|es|[esy])$", "", word), 1)}))
+    is_product = word.isascii() and (len(word) < 3 or word in "abcdef" or not re.search("[aeiou]", word))
+    return None if is_product and token[0] not in ("BC", "AD") else Unit(labels=frozenset([_stem(word)]))

@@ -68,3 +68,17 @@ class Relation:
 
 
 Value = Quantity | Words | Option | Group | Interval | Named | Relation | Clock | Date
+
+INFINITY, MINUS_INFINITY = Quantity(r"\infty"), Quantity(r"-\infty")
+
+
+def has_words(value: Value) -> bool:
+    """Prose with a comma or a colon in it reads as a group, but its parts give it away."""
+    match value:
+        case Group(_, items):
+            return any(map(has_words, items))
+        case Interval(_, low, high):
+            return has_words(low) or has_words(high)
+        case Named(_, inner):
+            return has_words(inner)
+    return isinstance(value, Words)

@@ -1,7 +1,7 @@
 """The symbolic worker: a script that reads one question a line and replies y, n or ? (out of time).
 
-It loads sympy once and serves from a fork of itself. The kernel ends that fork at a question's deadline, which no
-computation can hold up, and a fresh one is ready in milliseconds. Both end when their input closes.
+It loads sympy once and serves from a fork of itself. The kernel ends that fork at a question's deadline,
+which no computation can hold up, and a fresh one is ready in milliseconds. Both end when their input closes.
 """
 
 import json
@@ -16,25 +16,41 @@ from contextlib import suppress
 from typing import Any
 
 import sympy  # type: ignore[import-untyped]
-from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy  # type: ignore[import-untyped]
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy  # type: ignore[import-untyped]
 
 MEMORY = 768 * 2**20
 LARGEST_EXPONENT = 100_000
 FEWEST_POINTS = 3
 # Both signs, whole and not, small and large: enough to tell |x| from x, or floor(n/2) from n/2.
 POINTS = ["7/11", "-13/17", "23/7", "-31/9", "4", "9", "-5", "37", "6", "19/13", "211/2"]
+# The parser takes these variables for constants, a transpose and a differential, so rare letters stand in.
+STAND_INS = {"E": r"\Xi ", "T": r"\Upsilon ", "d": r"\upsilon ", r"\gamma": r"\iota ", r"\Gamma": r"\Psi "}
 
 Expr = Any
 
 
+class Parser(_Latex2Sympy):  # type: ignore[misc]
+    """math-verify's parser, but factors side by side are always a product: it would read 2(3) as 2 + 3."""
+
+    def convert_postfix_list(self, arr: list[Any], i: int = 0) -> Expr:
+        return sympy.Mul(*map(self.convert_postfix, arr[i:]), evaluate=False)
+
+
+def mixed_number(found: re.Match[str]) -> str:
+    whole, top, bottom = map(int, found.groups())
+    return rf"(\frac{{{whole * bottom + top}}}{{{bottom}}})" if top < bottom else found[0]
+
+
 def read(latex: str) -> Expr:
-    """Parse with math-verify's parser, but with exact decimals and with R distinct from r."""
+    """A scalar expression, with exact decimals and with R distinct from r."""
+    if re.search("'|prime|!!", latex):
+        raise ValueError("the parser would drop or misread a mark")
     latex = re.sub(r"(?<=\d)[eE]([-+]?\d+)(?![\d.a-z])", r"\\cdot 10^{\1}", latex)
+    latex = re.sub(r"(?<![\d.])(\d+) ?\\frac\{(\d+)\}\{(\d+)\}", mixed_number, latex)
     latex = re.sub(r"(\d*)\.(\d+)", lambda m: rf"(\frac{{{int(m[1] + m[2])}}}{{{10 ** len(m[2])}}})", latex)
-    # The parser takes a whole number before any rational for a mixed number, and would add 2(3).
-    latex = re.sub(r"(?<![\d^_])(\d+) ?(\\frac\{\d+\}\{\d+\})", r"(\1+\2)", latex)
-    config = ConversionConfig(interpret_as_mixed_fractions=False, lowercase_symbols=False)
-    expression = latex2sympy(latex, normalization_config=None, conversion_config=config)
+    latex = re.sub(r"(\d+|\([^()]*\))°", r"(\1\\cdot \\frac{\\pi}{180})", latex)
+    latex = re.sub(r"\\[a-zA-Z]+|[a-zA-Z]", lambda token: STAND_INS.get(token[0], token[0]), latex)
+    expression = Parser(config=ConversionConfig(lowercase_symbols=False)).parse(latex)
     if not isinstance(expression, sympy.Expr) or expression.is_Matrix:
         raise ValueError("not a scalar expression")
     return expression.xreplace({x: sympy.I for x in expression.free_symbols if x.name == "i"})
@@ -44,12 +60,14 @@ def evaluate(expression: Expr, point: dict[Expr, Expr]) -> Expr:
     """The exact value, from the leaves up, so that a tower of powers is refused before it is computed."""
     if not expression.args:
         return point.get(expression, expression)
-    if isinstance(expression, sympy.Sum | sympy.Product | sympy.Integral | sympy.Limit | sympy.Derivative):
+    if isinstance(expression, sympy.Sum | sympy.Product | sympy.Limit):
         return expression.doit().subs(point)
     args = [evaluate(arg, point) for arg in expression.args]
     grows = expression.is_Pow or isinstance(expression, sympy.factorial | sympy.exp)
     if grows and args[-1].is_Rational and abs(args[-1]) > LARGEST_EXPONENT:
         raise OverflowError
+    if expression.is_Pow and args[0].is_negative and args[1].is_Rational and args[1].q % 2:
+        return (-1) ** (args[1].p % 2) * (-args[0]) ** args[1]  # the cube root of -8 is -2
     return expression.func(*args).doit(deep=False)
 
 
