@@ -32,6 +32,11 @@ class Lazy(Generic[T]):
                     self._made.append(self._make())
         return self._made[0]
 
+    def take(self) -> T | None:
+        """The value if it has been made, which is then forgotten."""
+        with self._lock:
+            return self._made.pop() if self._made else None
+
     async def aget(self) -> T:
         return self._made[0] if self._made else await asyncio.to_thread(self.get)
 

@@ -15,6 +15,7 @@ from ft_graph.errors import InputError
 from ft_graph.passes import Message
 
 READABLE = {"text", "reasoning", "tool_call", "invalid_tool_call", "tool_call_chunk"}
+READABLE |= {"thinking", "redacted_thinking", "tool_use"}  # from another provider; `tool_calls` has its calls
 
 
 def read_conversation(history: Sequence[BaseMessage]) -> list[Message]:
@@ -32,7 +33,11 @@ def read_conversation(history: Sequence[BaseMessage]) -> list[Message]:
 
 def _read(message: BaseMessage) -> Message:
     blocks = [] if isinstance(message.content, str) else message.content_blocks
-    if unreadable := sorted({block["type"] for block in blocks} - READABLE):
+    kinds = {
+        each["value"].get("type", "unknown") if each["type"] == "non_standard" else each["type"]
+        for each in blocks
+    }
+    if unreadable := sorted(kinds - READABLE):
         raise InputError(
             f"Only text can be read, but a {message.type} message holds {', '.join(unreadable)} content."
         )

@@ -176,8 +176,16 @@ def first_request(ask: Pass, prompt: list[int]) -> Request:
         if policy.seed is None
         else zlib.crc32(f"{policy.seed} {ask.mode} {ask.sample} {prompt}".encode())
     )
+    question = next((each["content"] for each in ask.messages if each["role"] == "user"), "")
+    affinity = f"{zlib.crc32(question.encode()):08x}"
     return Request(
-        prompt, 0, temperature=temperature, top_p=top_p, seed=seed, codebook=ask.mode == "codebook"
+        prompt,
+        max_tokens=0,
+        temperature=temperature,
+        top_p=top_p,
+        seed=seed,
+        codebook=ask.mode == "codebook",
+        affinity=affinity,
     )
 
 

@@ -3,13 +3,21 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from ft_graph.errors import ModelError, explain
+from ft_graph.errors import InputError, ModelError, explain
 
 SMALL_FILES = ("*.json", "*.jinja")
 WITH_WEIGHTS = (*SMALL_FILES, "model*.safetensors", "adapter_model.safetensors")
+
+
+def canonical(name: str | PathLike[str]) -> str:
+    """One spelling for a folder, so that its weights load once and outlive a change of directory."""
+    if not fspath(name).strip():
+        raise InputError("The name of a model or checkpoint is empty.")
+    return str(folder.resolve()) if (folder := Path(name).expanduser()).is_dir() else fspath(name)
 
 
 def fetch(name: str, patterns: Sequence[str]) -> Path:

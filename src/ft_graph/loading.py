@@ -8,45 +8,70 @@ from ft_graph.backends import Backend
 from ft_graph.blocking import Lazy
 from ft_graph.dialects import Dialect
 from ft_graph.errors import InputError
+from ft_graph.hub import canonical
+from ft_graph.latent.config import CheckpointConfig
 from ft_graph.model import LiveModel
 from ft_graph.passes import Model
 
 Name = str | PathLike[str]
-BackendName = Literal["embedded", "vllm", "server"]
 
 
 def load_model(
     name: Name,
     *,
-    backend: BackendName | None = None,
+    backend: Literal["embedded", "vllm"] | None = None,
     base_url: str | None = None,
     checkpoint: Name | None = None,
     **options: Any,
 ) -> LiveModel:
-    """A model for `create_graph`. `options` go to its backend, which refuses any that it does not know."""
-    name = fspath(name)
-    dialect = _dialect(name)
-    served: Backend
-    match backend or ("server" if base_url else "embedded"), base_url:
-        case "embedded", None:
-            from ft_graph.backends.embedded import EmbeddedBackend
+    """A model for `create_graph`.
 
-            served = EmbeddedBackend(name, dialect, **options)
-        case _:
-            raise InputError(f"There is no backend {backend!r}.")
-    return LiveModel(name, dialect, served)
+    Args:
+        name: A hub name, a folder, or a PEFT adapter's folder. With `base_url`, only its tokenizer is read.
+        backend: The runtime in this process. The default is the embedded one.
+        base_url: A server with raw completions to use instead.
+        checkpoint: A codebook and router that were trained on this model.
+        **options: The backend's settings. It refuses any that it does not know.
+    """
+    source, checkpoint = canonical(name), canonical(checkpoint) if checkpoint else None
+    dialect = _dialect(source)
+    served: Backend
+    if base_url is not None and backend is None:
+        from ft_graph.backends.server import ServerBackend
+
+        served = ServerBackend(source, dialect, checkpoint, base_url=base_url, **options)
+    elif base_url is not None:
+        raise InputError(f"Give base_url for a server or backend={backend!r} for this process, not both.")
+    elif backend == "vllm":
+        from ft_graph.backends.vllm import VLLMBackend
+
+        served = VLLMBackend(source, dialect, checkpoint, **options)
+    elif backend in ("embedded", None):
+        from ft_graph.backends.embedded import EmbeddedBackend
+
+        served = EmbeddedBackend(source, dialect, checkpoint, **options)
+    else:
+        raise InputError(f"There is no backend {backend!r}. Choose embedded or vllm, or give a base_url.")
+    return LiveModel(fspath(name), dialect, served, CheckpointConfig.load(checkpoint) if checkpoint else None)
 
 
 def load_models(
     model: Name | Model, fast_model: Name | Model | None, checkpoint: Name | None, options: dict[str, Any]
 ) -> tuple[Model, Model]:
-    """The model that thinks and the one that answers fast."""
+    """The model that thinks and the one that answers fast. Under the same name they are one model."""
     if options and not any(isinstance(each, str | PathLike) for each in (model, fast_model, checkpoint)):
         raise InputError(f"Give {', '.join(options)} to load_model: the models here are already loaded.")
+    if checkpoint and not fast_model:
+        fast_model = CheckpointConfig.load(checkpoint).base.name
+
+    if isinstance(fast_model, str | PathLike):
+        same = isinstance(model, str | PathLike) and canonical(model) == canonical(fast_model)
+        fast_model = load_model(fast_model, checkpoint=checkpoint, **options)
+        model = fast_model if same else model
+    elif checkpoint:
+        raise InputError("Give the checkpoint to load_model: the fast model here is already loaded.")
     if isinstance(model, str | PathLike):
         model = load_model(model, **options)
-    if isinstance(fast_model, str | PathLike):
-        fast_model = load_model(fast_model, **options)
     return model, fast_model or model
 
 

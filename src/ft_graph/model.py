@@ -1,30 +1,23 @@
 """A live model: a dialect to write its prompts in, and a backend to continue them."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from ft_graph.backends import Backend
 from ft_graph.blocking import Lazy
 from ft_graph.budgets import WITH_MARKERS, WITHOUT_MARKERS, Budgets, fit_budgets
 from ft_graph.dialects import Dialect
 from ft_graph.generation import Generation
+from ft_graph.latent.config import CheckpointConfig
 from ft_graph.passes import Draft, Listener, Pass
 from ft_graph.policy import Task
 
 
-class Slots(NamedTuple):
-    """What a prompt needs of a checkpoint."""
-
-    task: Task
-    ids: tuple[int, ...]
-
-
 class LiveModel:
     def __init__(
-        self, name: str, dialect: Lazy[Dialect], backend: Backend, slots: Slots | None = None
+        self, name: str, dialect: Lazy[Dialect], backend: Backend, checkpoint: CheckpointConfig | None = None
     ) -> None:
-        self.name, self.dialect, self.backend, self.slots = name, dialect, backend, slots
-        self.codebook_task = slots.task if slots else None
+        self.name, self.dialect, self.backend, self.checkpoint = name, dialect, backend, checkpoint
+        self.codebook_task: Task | None = checkpoint.task if checkpoint else None
 
     async def generate(self, ask: Pass, listen: Listener) -> Draft:
         ask, prompt, budgets = await self._prepare(ask)
@@ -34,11 +27,18 @@ class LiveModel:
         _, prompt, _ = await self._prepare(ask)
         return await self.backend.score(prompt)
 
+    def close(self) -> None:
+        """Frees its weights, for every model that shares them. They load again on the next use."""
+        self.backend.close()
+
     async def _prepare(self, ask: Pass) -> tuple[Pass, list[int], Budgets]:
         dialect, window = await self.dialect.aget(), await self.backend.context_window()
         slots: tuple[int, ...] = ()
-        if self.slots and ask.mode == "codebook":
-            ask, slots = replace(ask, policy=ask.policy.replace(task=self.slots.task)), self.slots.ids
+        if self.checkpoint and ask.mode == "codebook":
+            ask, slots = (
+                replace(ask, policy=ask.policy.replace(task=self.checkpoint.task)),
+                self.checkpoint.slot_ids,
+            )
         prompt = [*dialect.vocabulary.encode(dialect.prompt(ask), up_to=window), *slots]
         defaults = WITH_MARKERS if dialect.thinks else WITHOUT_MARKERS
         thinks = ask.mode == "thinking"

@@ -62,7 +62,11 @@ class Policy(BaseModel):
             raise ValueError(
                 "each tool needs a named `function`, as LangChain's convert_to_openai_tool gives"
             )
-        return tools
+        empty = {"type": "object", "properties": {}}  # chat templates expect parameters
+        functions = [
+            {**each["function"], "parameters": each["function"].get("parameters", empty)} for each in tools
+        ]
+        return tuple({"type": "function", "function": function} for function in functions)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -84,6 +88,8 @@ class Policy(BaseModel):
         if not isinstance(context, Mapping):
             context = {name: getattr(context, name) for name in Policy.model_fields if hasattr(context, name)}
         offered = {name: value for name, value in context.items() if name in Policy.model_fields}
+        if not (offered.get("tool_schemas") or self.tool_schemas):
+            offered.pop("tool_choice", None)
         try:
             return self.replace(**offered)
         except ValidationError as error:

@@ -1,24 +1,24 @@
 """Runs coroutine nodes under LangGraph, for sync and async callers alike."""
 
-from collections.abc import Awaitable, Callable, Generator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any, cast
 
-from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import get_config_list
+from langchain_core.runnables import Runnable
 from langgraph._internal._runnable import RunnableCallable
+from langgraph.config import get_config
 from langgraph.graph import MessagesState
 from langgraph.graph.message import push_message
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import get_runtime
 
+from ft_graph.batching import batch_together
 from ft_graph.blocking import abandonable, blocking
 from ft_graph.nodes.turn import Setup, Turn
 from ft_graph.policy import Policy
+from ft_graph.relay import in_own_task
 from ft_graph.state import State, Update
-
-BATCH_CONCURRENCY = 64
 
 
 def as_node(
@@ -26,7 +26,9 @@ def as_node(
 ) -> Runnable[State, Update]:
     async def run(state: State) -> Update:
         runtime = get_runtime(Policy)
-        push = partial(push_message, state_key=None)
+        # The v3 event protocol drops pushed chunks and then skips their message, so there it is sent whole.
+        whole = get_config()["configurable"].get("__pregel_stream_messages_v2")
+        push = (lambda chunk: None) if whole else partial(push_message, state_key=None)
         return await node(state, open_turn(setup, state, runtime.context, runtime.stream_writer, push))
 
     return RunnableCallable(blocking(run), run, name=node.__name__, trace=False)
@@ -42,7 +44,7 @@ def as_edge(choose: Callable[[State], Any]) -> Runnable[State, Any]:
 
 
 class ReasoningGraph(CompiledStateGraph[State, Policy, MessagesState, MessagesState]):
-    """A compiled graph whose sync runs stop decoding when they are closed or interrupted."""
+    """A compiled graph whose runs stop decoding when they are closed, cancelled or interrupted."""
 
     @classmethod
     def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> "ReasoningGraph":
@@ -54,13 +56,8 @@ class ReasoningGraph(CompiledStateGraph[State, Policy, MessagesState, MessagesSt
         with closing(chunks), abandonable() as call:
             yield from iter(lambda: call(lambda: next(chunks, chunks)), chunks)
 
-    def batch(
-        self, inputs: list[Any], config: RunnableConfig | list[RunnableConfig] | None = None, **kwargs: Any
-    ) -> list[Any]:
-        """Runs the inputs together. LangChain would size its pool by the CPU count, and starve the batch."""
-        configs = get_config_list(config, len(inputs))
-        configs = [
-            each | {"max_concurrency": each.get("max_concurrency") or BATCH_CONCURRENCY} for each in configs
-        ]
-        with abandonable() as call:
-            return cast(list[Any], call(partial(super().batch, inputs, configs, **kwargs)))
+    def astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        return in_own_task(super().astream(*args, **kwargs))
+
+    def batch(self, *args: Any, **kwargs: Any) -> list[Any]:
+        return batch_together(super().batch, *args, **kwargs)

@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
+from ft_graph.errors import InputError, PromptTooLongError
+
 
 @dataclass(frozen=True)
 class Request:
@@ -21,6 +23,17 @@ class Request:
     """A JSON schema that the text must follow."""
     codebook: bool = False
     """Whether the prompt holds the checkpoint's slots, and runs under its LoRA."""
+    affinity: str = ""
+    """The same for every request of a conversation, so that they can reach the replica with its prefix."""
+
+    def check_fits(self, window: int) -> None:
+        if not self.prompt:
+            raise InputError("The prompt is empty.")
+        if len(self.prompt) + self.max_tokens > window:
+            raise PromptTooLongError(
+                f"A prompt of {len(self.prompt):,} tokens and {self.max_tokens:,} more do not fit in the "
+                f"context window of {window:,}."
+            )
 
 
 class Delta(NamedTuple):
@@ -47,3 +60,6 @@ class Backend(Protocol):
 
     async def score(self, prompt: list[int]) -> float | None:
         """The router's z − θ′ for a prompt that ends in slots; None if it is far from the training set."""
+
+    def close(self) -> None:
+        """Frees the weights or the connections. They come back if it is used again."""

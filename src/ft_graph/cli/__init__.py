@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-COMMANDS = ("ask", "chat")
+COMMANDS = ("ask", "chat", "eval", "calibrate", "train", "serve")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -80,7 +80,7 @@ def last_chunk(draft: Draft, details: dict[str, Any]) -> AIMessageChunk:
         tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=index)
         for index, call in enumerate(draft["tool_calls"], start=3)
     ]
-    # LangChain mends broken JSON when it joins chunks. With a lead that is not JSON, an invalid call stays so.
+    # LangChain mends broken JSON as it joins chunks. A lead that is not JSON keeps an invalid call invalid.
     chunks += [
         tool_call_chunk(name=call["name"], args=f"<tool_call>{call['args']}", id=call["id"], index=index)
         for index, call in enumerate(draft["invalid_tool_calls"], start=3 + len(chunks))

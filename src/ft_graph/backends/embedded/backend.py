@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from tokenizers.decoders import DecodeStream
@@ -13,19 +13,21 @@ from ft_graph.backends.embedded.options import Options
 from ft_graph.backends.embedded.sequence import Sequence
 from ft_graph.blocking import Lazy
 from ft_graph.dialects import Dialect
-from ft_graph.errors import InputError, PromptTooLongError
+from ft_graph.errors import InputError
+from ft_graph.latent.config import CheckpointConfig, read_score
 from ft_graph.splitter import Splitter
 
 if TYPE_CHECKING:
     from ft_graph.backends.embedded.engine import Engine
+    from ft_graph.backends.embedded.grammar import Grammar
 
 
 class EmbeddedBackend:
     def __init__(
         self, name: str, dialect: Lazy[Dialect], checkpoint: str | None = None, **options: Any
     ) -> None:
-        self.dialect = dialect
-        self.engine = _engine(name, dialect, Options(**options))
+        self.dialect, self.engine = dialect, _engine(name, dialect, Options(**options))
+        self.checkpoint = (checkpoint, CheckpointConfig.load(checkpoint).digest) if checkpoint else None
 
     async def context_window(self) -> int:
         return (await self.engine.aget()).window
@@ -36,9 +38,11 @@ class EmbeddedBackend:
             from ft_graph.backends.embedded.grammar import Grammar
 
             grammar = await asyncio.to_thread(Grammar, request.schema, vocabulary)
-        decoder, stops = DecodeStream(request.prompt[-4:], skip_special_tokens=False), Splitter(request.stop)
+        # A token can read differently at the very start of a text, so the decoder is shown what precedes it.
+        context = [token for token in request.prompt[-1:] if vocabulary.decode([token]).isascii()]
+        decoder, stops = DecodeStream(context, skip_special_tokens=False), Splitter(request.stop)
 
-        async with aclosing(self._follow(Sequence(request, grammar))) as updates:
+        async with aclosing(self._follow(await self._sequence(request, grammar))) as updates:
             async for ids, finish in updates:
                 text = ""
                 for count, token in enumerate(ids, start=1):
@@ -50,20 +54,28 @@ class EmbeddedBackend:
                 yield Delta(text + (stops.flush() if finish else ""), len(ids), ids, finish)
 
     async def score(self, prompt: list[int]) -> float | None:
-        raise NotImplementedError
+        sequence = await self._sequence(Request(prompt, max_tokens=0, codebook=True))
+        async for _ in self._follow(sequence):
+            pass
+        return read_score(sequence.score)
+
+    def close(self) -> None:
+        if engine := self.engine.take():
+            engine.close()
+
+    async def _sequence(self, request: Request, grammar: "Grammar | None" = None) -> Sequence:
+        engine = await self.engine.aget()
+        request.check_fits(engine.window)
+        if request.codebook and not self.checkpoint:
+            raise InputError("This model was loaded without a checkpoint, so it has no codebook.")
+        adapter = await engine.adapter(*self.checkpoint) if request.codebook and self.checkpoint else None
+        return Sequence(request, grammar, adapter)
 
     async def _follow(
         self, sequence: Sequence
     ) -> AsyncGenerator[tuple[list[int], Literal["stop", "length"] | None], None]:
-        """Runs a sequence, yielding all that was sampled since the last look: a slow reader gets fewer, larger chunks."""
+        """Runs a sequence, yielding what was sampled since the last look: a busy reader gets larger chunks."""
         engine, seen = await self.engine.aget(), len(sequence.tokens)
-        if not seen:
-            raise InputError("The prompt is empty.")
-        if sequence.limit > engine.window:
-            raise PromptTooLongError(
-                f"A prompt of {seen:,} tokens and {sequence.request.max_tokens:,} more do not fit in the "
-                f"context window of {engine.window:,}."
-            )
         engine.submit(sequence)
         try:
             while True:
@@ -90,9 +102,7 @@ def _engine(name: str, dialect: Lazy[Dialect], options: Options) -> "Lazy[Engine
 
     def start() -> "Engine":
         from ft_graph.backends.embedded.engine import Engine
-        from ft_graph.backends.embedded.weights import load_weights
 
-        load = partial(load_weights, name, options.device, options.dtype)
-        return Engine(load, dialect.get().vocabulary.end_ids, options)
+        return Engine(name, dialect.get().vocabulary, options)
 
     return Lazy(start)

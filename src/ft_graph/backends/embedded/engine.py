@@ -1,77 +1,122 @@
 """The step loop, on a thread of its own. Callers on any event loop join and leave its one batch."""
 
+import asyncio
 import atexit
 import threading
-from asyncio import AbstractEventLoop, Event
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any
+from typing import TypeVar
 
 import torch
 
+from ft_graph.backends.embedded import weights
+from ft_graph.backends.embedded.adapter import Adapter
 from ft_graph.backends.embedded.cache import Cache
 from ft_graph.backends.embedded.network import Network
 from ft_graph.backends.embedded.options import Options
 from ft_graph.backends.embedded.runner import Runner
 from ft_graph.backends.embedded.scheduler import Scheduler
 from ft_graph.backends.embedded.sequence import Sequence
-from ft_graph.errors import BackendError, explain
+from ft_graph.dialects.vocabulary import Vocabulary
+from ft_graph.errors import BackendError, InputError, ModelError, explain
+from ft_graph.latent.checkpoint import Checkpoint
+from ft_graph.latent.identity import HOOKABLE, identify
+
+T = TypeVar("T")
 
 
 class Engine:
-    def __init__(self, load: Callable[[], Any], end_ids: frozenset[int], options: Options) -> None:
-        """Returns once `load` has given the model."""
-        self.options = options
+    def __init__(self, name: str, vocabulary: Vocabulary, options: Options) -> None:
+        """Returns once the model has loaded."""
+        self.name, self.options = name, options
+        self._adapters: dict[str, Adapter] = {}
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._closed = False
-        loaded: Future[None] = Future()
-        self._thread = threading.Thread(
-            target=self._run, args=(load, end_ids, loaded), name="ft-graph-engine", daemon=True
-        )
+        self._loaded = self._closed = False
+        self._thread = threading.Thread(target=self._run, name="ft-graph-engine", daemon=True)
         self._thread.start()
-        loaded.result()
+        try:
+            self._call(lambda: self._load(vocabulary)).result()
+        except BaseException:
+            self._inbox.put(self._stop)
+            raise
         atexit.register(self.close)  # a daemon thread that is killed inside torch aborts the process
 
+    async def adapter(self, checkpoint: str, digest: str) -> Adapter:
+        """A checkpoint on these weights, loaded once."""
+        return self._adapters.get(digest) or await asyncio.wrap_future(
+            self._call(lambda: self._adapt(checkpoint, digest))
+        )
+
     def submit(self, sequence: Sequence) -> None:
-        if not self._thread.is_alive():
-            raise BackendError(
-                "The embedded runtime is not running here: it was closed, or this process is a fork."
-            )
-        self._inbox.put(lambda: self._enqueue(sequence))
+        self._post(lambda: self._enqueue(sequence))
 
     def abort(self, sequence: Sequence) -> None:
         self._inbox.put(lambda: self.scheduler.remove(sequence))
 
     def close(self) -> None:
-        self._inbox.put(self._shut_down)
+        """Fails what is under way, and ends the thread."""
+        self._inbox.put(self._stop)
         self._thread.join()
         atexit.unregister(self.close)
+        self._fail([*self.scheduler.running, *self.scheduler.waiting], "The embedded runtime was closed.")
 
-    def _run(self, load: Callable[[], Any], end_ids: frozenset[int], loaded: Future[None]) -> None:
-        # Loading here too keeps torch to one team of CPU threads; a second team slows the first.
-        try:
-            self._set_up(load(), end_ids)
-        except BaseException as error:
-            loaded.set_exception(error)
-            return
-        loaded.set_result(None)
-        with torch.inference_mode():
-            while not self._closed:
-                if self._inbox.empty() and (self.scheduler.running or self.scheduler.waiting):
-                    self._step()
-                else:
-                    self._inbox.get()()
+    def _post(self, work: Callable[[], None]) -> None:
+        if self._closed or not self._thread.is_alive():
+            raise BackendError(
+                "The embedded runtime was closed, or this process is a fork of the one that has it."
+            )
+        self._inbox.put(work)
 
-    def _set_up(self, model: Any, end_ids: frozenset[int]) -> None:
-        network = Network(model, self.options.cache_tokens, self.options.max_batch)
+    def _call(self, work: Callable[[], T]) -> Future[T]:
+        """Does work on the engine's thread. A second thread in torch would start a second, rival CPU pool."""
+        outcome: Future[T] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self._post(run)
+        return outcome
+
+    def _run(self) -> None:
+        while not (self._closed and self._inbox.empty()):
+            if self._inbox.empty() and self._loaded and (self.scheduler.running or self.scheduler.waiting):
+                self._step()
+            else:
+                self._inbox.get()()
+
+    def _stop(self) -> None:
+        self._closed = True
+
+    def _load(self, vocabulary: Vocabulary) -> None:
+        options = self.options
+        model = weights.load_weights(self.name, options.device, options.dtype)
+        if options.cuda_graphs and model.device.type == "cuda" and model.dtype == torch.float32:
+            raise InputError("cuda_graphs needs bfloat16 or float16, as flash attention does.")
+        self._identity = identify(self.name, model) if model.config.model_type in HOOKABLE else None
+        network = Network(model, options.cache_tokens, options.max_batch)
         prefill_tokens = 2048 if network.device.type == "cuda" else 512
-        self.window = network.window
-        self.scheduler = Scheduler(
-            Cache(network.arena, network.capacity), self.options.max_batch, prefill_tokens
-        )
-        self.runner = Runner(network, end_ids)
+        self.scheduler = Scheduler(Cache(network.arena, network.capacity), options.max_batch, prefill_tokens)
+        self.runner = Runner(network, vocabulary, fixed_shapes=options.cuda_graphs)
+        self.window, self._loaded = network.window, True
+
+    def _adapt(self, name: str, digest: str) -> Adapter:
+        if digest not in self._adapters:
+            if not self._identity:
+                raise ModelError(
+                    f"A checkpoint runs on {', '.join(HOOKABLE)}, and {self.name!r} is none of them."
+                )
+            checkpoint = Checkpoint.load(name)
+            if checkpoint.config.digest != digest:
+                raise ModelError(f"The checkpoint {name!r} has been replaced since it was opened.")
+            checkpoint.check_fits(self._identity)
+            self._adapters[digest] = Adapter(checkpoint, self.runner.network.projections)
+        return self._adapters[digest]
 
     def _enqueue(self, sequence: Sequence) -> None:
         if len(self.scheduler.waiting) < self.options.max_waiting:
@@ -79,6 +124,7 @@ class Engine:
         else:
             self._fail([sequence], f"{self.options.max_waiting} requests are already waiting (max_waiting).")
 
+    @torch.inference_mode()
     def _step(self) -> None:
         try:
             self.runner.step(self.scheduler.next_step())
@@ -97,10 +143,6 @@ class Engine:
                 self.scheduler.remove(sequence)
         self._wake(stepped)
 
-    def _shut_down(self) -> None:
-        self._closed = True
-        self._fail([*self.scheduler.running, *self.scheduler.waiting], "The embedded runtime was closed.")
-
     def _fail(self, sequences: list[Sequence], reason: str, cause: Exception | None = None) -> None:
         for sequence in sequences:
             error = BackendError(reason)
@@ -111,7 +153,7 @@ class Engine:
 
     def _wake(self, sequences: Iterable[Sequence]) -> None:
         """Wakes each event loop once, however many of the sequences are its own."""
-        by_loop: defaultdict[AbstractEventLoop, list[Sequence]] = defaultdict(list)
+        by_loop: defaultdict[asyncio.AbstractEventLoop, list[Sequence]] = defaultdict(list)
         for sequence in sequences:
             by_loop[sequence.loop].append(sequence)
         for loop, own in by_loop.items():
@@ -122,6 +164,6 @@ class Engine:
                     self.scheduler.remove(sequence)
 
 
-def _set_all(events: list[Event]) -> None:
+def _set_all(events: list[asyncio.Event]) -> None:
     for event in events:
         event.set()

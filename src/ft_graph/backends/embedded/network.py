@@ -1,50 +1,80 @@
 """A transformers model, run layer by layer on a flat list of tokens over the arena."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import psutil
 import torch
 from torch import Tensor
 
 from ft_graph.backends.embedded import attention
+from ft_graph.backends.embedded.adapter import Adapter
 from ft_graph.backends.embedded.attention import Layout
-from ft_graph.backends.embedded.fusion import fuse_projections
+from ft_graph.backends.embedded.projections import fuse_projections
 
 SCRATCH = 16  # places past the cache's capacity, for the padding rows of a fixed-shape step
 
 
+class Adapted(NamedTuple):
+    """The tokens of a step that run under an adapter."""
+
+    adapter: Adapter
+    mask: Tensor  # [tokens, 1]
+    slots: Tensor | None = None
+    """The places of its slots, if the step holds any."""
+
+
+def run_layer(layer: Any, hidden: Tensor, rotary: Any, layout: Layout, kv: Any) -> Tensor:
+    output: Tensor = layer(hidden, position_embeddings=rotary, layout=layout, kv=kv)
+    return output
+
+
 class Network:
     def __init__(self, model: Any, cache_tokens: int | None, max_batch: int) -> None:
-        self.decoder, self.head, self.device = (
-            model.get_decoder(),
-            model.get_output_embeddings(),
-            model.device,
-        )
-        config = model.config
+        config, self.decoder, self.head = model.config, model.get_decoder(), model.get_output_embeddings()
+        self.device: torch.device = model.device
+        self.depth: int = config.num_hidden_layers
         config._attn_implementation = attention.NAME
-        for layer in self.decoder.layers:
-            fuse_projections(layer)
+        self.projections = fuse_projections(model, self.depth)
 
-        layers, heads, size = (
-            config.num_hidden_layers,
-            config.num_key_value_heads,
-            self.decoder.layers[0].self_attn.head_dim,
-        )
-        token_bytes = layers * 2 * heads * size * model.dtype.itemsize
+        head = (config.num_key_value_heads, self.decoder.layers[0].self_attn.head_dim)
+        token_bytes = self.depth * 2 * head[0] * head[1] * model.dtype.itemsize
         window = config.max_position_embeddings
         self.capacity: int = cache_tokens or min(spare_bytes(self.device) // token_bytes, max_batch * window)
         self.window: int = min(window, self.capacity)
         self.arena = torch.empty(
-            layers, 2, self.capacity + SCRATCH, heads, size, dtype=model.dtype, device=self.device
+            self.depth, 2, self.capacity + SCRATCH, *head, dtype=model.dtype, device=self.device
         )
         self.kv = [layer.unbind() for layer in self.arena]
 
-    def states(self, tokens: Tensor, positions: Tensor, layout: Layout) -> Tensor:
-        """[tokens] to the last layer's normalised states, [tokens, hidden]."""
-        hidden = self.decoder.embed_tokens(tokens[None])
+    def states(
+        self,
+        tokens: Tensor,
+        positions: Tensor,
+        layouts: list[Layout],
+        adapted: list[Adapted],
+        run: Callable[..., Tensor] = run_layer,
+    ) -> Tensor:
+        """[tokens] to the last layer's normalised states, [tokens, hidden]. Each layer has its layout."""
+        for projection in self.projections:
+            projection.loras[:] = [
+                (*each.adapter.lora[projection], each.mask)
+                for each in adapted
+                if projection in each.adapter.lora
+            ]
+        embed = self.decoder.embed_tokens
+        hidden = embed(tokens.clamp(max=embed.num_embeddings - 1)[None])  # a slot may have no row
         rotary = self.decoder.rotary_emb(hidden, positions[None])
-        for layer, kv in zip(self.decoder.layers, self.kv, strict=True):
-            hidden = layer(hidden, position_embeddings=rotary, layout=layout, kv=kv)
+        for depth, (layer, layout, kv) in enumerate(zip(self.decoder.layers, layouts, self.kv, strict=True)):
+            for adapter, _, slots in adapted:
+                if (
+                    slots is not None
+                    and (codebook := adapter.checkpoint.codebook)
+                    and depth in (0, adapter.layer)
+                ):
+                    change = codebook.inject if depth else codebook.embed
+                    hidden[0, slots] = change(hidden[0, slots], tokens[slots])
+            hidden = run(layer, hidden, rotary, layout, kv)
         states: Tensor = self.decoder.norm(hidden)[0]
         return states
 

@@ -31,12 +31,13 @@ class Settings(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, end_ids: Iterable[int], device: torch.device) -> None:
+    def __init__(self, vocabulary_size: int, end_ids: Iterable[int], device: torch.device) -> None:
+        self.vocabulary_size = vocabulary_size  # a model's rows past it spell nothing, and slots lie there
         self.end_ids = torch.tensor(list(end_ids), device=device, dtype=torch.long)
 
     def __call__(self, logits: Tensor, settings: Settings, positions: Tensor) -> Tensor:
         """[rows, vocabulary] to [rows]: the tokens at `positions`. It overwrites the logits."""
-        positions = positions[:, None]
+        logits, positions = logits[:, : self.vocabulary_size], positions[:, None]
         logits[:, self.end_ids] = logits[:, self.end_ids].masked_fill(
             positions < settings.may_end_at, -torch.inf
         )

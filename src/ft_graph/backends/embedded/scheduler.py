@@ -44,7 +44,7 @@ class Scheduler:
         self._admit()
         rows, budget = [], self.prefill_tokens
         for sequence in self.running:
-            length = min(sequence.pending, max(budget, 1))
+            length = min(sequence.readable, max(budget, 1))
             budget -= length - 1
             rows.append(Row(sequence, length))
         return rows
@@ -73,7 +73,10 @@ class Scheduler:
             if any(common_length(tokens, prefix) >= shared + WORTH_WAITING for tokens in peers):
                 deferred += 1  # its sibling is reading the same prompt
             else:
-                sequence.span = self.cache.acquire(size, sequence.adapter, source, shared)
+                sequence.span = self.cache.acquire(
+                    size, sequence.adapter, source, sequence.reusable(source, shared)
+                )
+                sequence.states.clear()  # it may have been preempted
                 self.running.append(sequence)
                 del self.waiting[deferred]
 
