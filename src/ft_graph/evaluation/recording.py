@@ -26,6 +26,7 @@ class Take:
     type: Literal["take"] = "take"
     key: str
     """A digest of everything that decides the response, except the budgets."""
+    model: str = ""
     mode: Mode
     thinking_budget: int | None = None
     answer_budget: int | None = None

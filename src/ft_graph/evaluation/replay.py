@@ -76,7 +76,7 @@ class RecordedModel:
     def take(self, ask: Pass, **contents: Any) -> Take:
         """The entry that records `contents` as the response to `ask`."""
         budgets = {"thinking_budget": ask.policy.thinking_budget, "answer_budget": ask.policy.answer_budget}
-        return Take(key=self.key(ask), mode=ask.mode, **budgets, **contents)
+        return Take(key=self.key(ask), model=self.name, mode=ask.mode, **budgets, **contents)
 
     async def record(self, ask: Pass) -> Take:
         """The recorded pass. If there is none, it is generated and appended first."""
@@ -141,8 +141,8 @@ class RecordedModel:
     def _lacking(self, ask: Pass) -> Exception:
         if failure := self.recording.failures.get(self.key(ask)):
             return (PromptTooLongError if failure.prompt_too_long else BackendError)(failure.error)
-        what = "second thinking" if ask.opening else f"{ask.mode} sample {ask.sample + 1}"
-        return NotRecordedError(f"{what} was not recorded with these settings")
+        what = "second thinking" if ask.opening else f"a {ask.mode} pass"
+        return NotRecordedError(f"{what} was not recorded with this prompt, sample and budget")
 
 
 def _serves(take: Take, ask: Pass) -> bool:

@@ -44,7 +44,9 @@ def read_rows(
     if suffix not in SUFFIXES:
         if path.is_file():
             raise InputError(f"its name must end in one of {', '.join(SUFFIXES)}")
-        return _numbered(_data_set(source, subset, split))
+        if not (path.is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source)):
+            raise InputError("there is no such file or folder")
+        return _numbered(_data_set(str(path), subset, split))
     try:
         if suffix == ".parquet":
             return _numbered(_parquet(path))

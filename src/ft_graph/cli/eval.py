@@ -1,0 +1,35 @@
+"""Compare strategies on your own questions: accuracy, tokens and latency."""
+
+from argparse import ArgumentParser, Namespace
+
+from ft_graph.cli import run_options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    run_options.add_run_arguments(parser)
+    parser.add_argument(
+        "--examples", metavar="FILE", help="problems for few-shot to show (the first of FILE)"
+    )
+
+
+def run(arguments: Namespace) -> None:
+    from ft_graph.errors import BackendError
+    from ft_graph.evaluation import page, terminal
+    from ft_graph.evaluation.report import Report, as_json
+    from ft_graph.evaluation.runs import write
+    from ft_graph.evaluation.strategies import THINK
+    from ft_graph.evaluation.sweeps import evaluated_by_default
+
+    named, from_file = run_options.strategies_of(arguments)
+    run, out = run_options.run_of(arguments)
+    trials = run.trials()
+    with terminal.progress_bar(run):
+        strategies = named or ([THINK] if from_file else evaluated_by_default(run, trials))
+        report = Report.of(run, run.evaluate(list(dict.fromkeys(strategies + from_file)), trials))
+
+    write(out / "report.json", as_json(report.document()))
+    write(out / "report.html", page.render(report))
+    terminal.show(report)
+    print(f"Wrote {out / 'report.html'} and report.json.")
+    if all(outcome.error and not outcome.path for line in report.lines for outcome in line.outcomes):
+        raise BackendError("Every request failed.")

@@ -1,0 +1,85 @@
+"""The flags that `eval` and `calibrate` share, and the run that they describe."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ft_graph.cli import options
+from ft_graph.cli.problem_options import add_problem_arguments, positive, problems_of
+
+if TYPE_CHECKING:
+    from ft_graph.evaluation.runs import Run
+    from ft_graph.evaluation.strategies import Strategy
+
+
+def add_run_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "Give an earlier run's folder as FILE to replay it with no model."
+    add_problem_arguments(parser)
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="the run's folder, which is resumed (runs/FILE)"
+    )
+    parser.add_argument("--strategies", nargs="+", metavar="NAME", help="such as joint drafts think:lanes=2")
+    parser.add_argument("--repeats", type=positive, metavar="N", help="times to ask each question (1)")
+    parser.add_argument("--concurrency", type=positive, default=64, metavar="N", help="requests at once (64)")
+    options.add_checkpoint_argument(parser)
+    options.add_model_arguments(parser)
+    options.add_policy_arguments(parser, strategy=False)
+
+
+def run_of(arguments: Namespace) -> tuple["Run", Path]:
+    """The run, and the folder for what is made of it."""
+    from ft_graph.evaluation.problems import read_problems
+    from ft_graph.evaluation.replay import Identity
+    from ft_graph.evaluation.runs import MANIFEST, Manifest, Run
+    from ft_graph.loading import load_models
+
+    shared, source = _policy_parts(arguments)[0], Path(arguments.problems)
+    if (source / MANIFEST).is_file():
+        earlier = Manifest.load(source)
+        changes = {
+            "policy": earlier.policy | shared,
+            "repeats": arguments.repeats or earlier.repeats,
+            "problems": earlier.problems[: arguments.limit],
+        }
+        return Run(
+            source, Manifest(**dict(earlier) | changes), run_code=arguments.run_code
+        ), arguments.out or source
+
+    problems = problems_of(arguments)
+    model, fast_model = load_models(
+        arguments.model, None, arguments.checkpoint, options.backend_options(arguments)
+    )
+    manifest = Manifest(
+        source=source.name,
+        model=Identity.of(model),
+        fast_model=Identity.of(fast_model, arguments.checkpoint),
+        policy=shared,
+        repeats=arguments.repeats or 1,
+        examples=read_problems(path, limit=10)
+        if (path := getattr(arguments, "examples", None))
+        else problems[:10],
+        problems=problems,
+    )
+    folder = arguments.out or Path("runs", source.name.partition(".")[0])
+    live = model, fast_model
+    return Run(folder, manifest, live, run_code=arguments.run_code, concurrency=arguments.concurrency), folder
+
+
+def strategies_of(arguments: Namespace) -> tuple[list["Strategy"], list["Strategy"]]:
+    """Those that `--strategies` names, and the one in the policy file."""
+    from ft_graph.evaluation.strategies import Strategy
+
+    own = _policy_parts(arguments)[1]
+    from_file = [Strategy.of(own.pop("strategy", "auto"), **own)] if arguments.policy else []
+    return [Strategy.parse(text) for text in arguments.strategies or ()], from_file
+
+
+def _policy_parts(arguments: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings for every strategy, and those of a policy file that always thinking must not inherit."""
+    shared = options.policy_of(arguments).settings
+    own = {"strategy", "lanes", "router_shift", "escalation"} | (
+        set() if arguments.thinking_budget else {"thinking_budget"}
+    )
+    return {name: shared[name] for name in shared if name not in own}, {
+        name: shared[name] for name in own & set(shared)
+    }

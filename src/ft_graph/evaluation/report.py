@@ -1,0 +1,123 @@
+"""The report as data, from which the terminal's tables, the JSON and the page are all made."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic_core import to_json
+
+from ft_graph.evaluation.calibration import Calibration
+from ft_graph.evaluation.metrics import Consistency, Performance, consistency, performance
+from ft_graph.evaluation.outcomes import Outcome, Results
+from ft_graph.evaluation.runs import Run
+from ft_graph.evaluation.strategies import THINK, Strategy
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Line:
+    """One strategy's figures."""
+
+    strategy: Strategy
+    outcomes: Sequence[Outcome]
+    performance: Performance | None
+    consistency: Consistency | None
+    failed: Counter[str]
+    """How many trials had a request fail, by its error."""
+    not_recorded: Counter[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    run: Run
+    lines: list[Line]
+    seconds_per_step: float | None
+    conclusion: Sequence[str] = ()
+    """Of a calibration, whose candidates the lines then are."""
+
+    @classmethod
+    def of(cls, run: Run, results: Results, conclusion: Sequence[str] = ()) -> Self:
+        lines = [
+            Line(
+                strategy,
+                outcomes,
+                performance(outcomes, None if strategy == THINK else results.get(THINK)),
+                consistency(outcomes) if strategy.kind.startswith("joint") else None,
+                Counter(outcome.error for outcome in outcomes if outcome.error),
+                Counter(outcome.not_recorded for outcome in outcomes if outcome.not_recorded),
+            )
+            for strategy, outcomes in results.items()
+            if outcomes
+        ]
+        return cls(run, lines, run.seconds_per_step, conclusion)
+
+    @property
+    def questions(self) -> int:
+        return len({outcome.trial.problem.question for line in self.lines[:1] for outcome in line.outcomes})
+
+    def document(self, *, outcomes: bool = True) -> dict[str, Any]:
+        manifest = self.run.manifest
+        return {
+            "version": VERSION,
+            "source": manifest.source,
+            "model": manifest.model.name,
+            "fast_model": manifest.fast_model.name,
+            "policy": manifest.policy,
+            "questions": self.questions,
+            "repeats": manifest.repeats,
+            "seconds_per_step": self.seconds_per_step,
+            "strategies": {
+                line.strategy.name: {
+                    "performance": plain(line.performance),
+                    "consistency": plain(line.consistency),
+                    "failed": line.failed,
+                    "not_recorded": line.not_recorded,
+                    **({"outcomes": [_outcome(each) for each in line.outcomes]} if outcomes else {}),
+                }
+                for line in self.lines
+            },
+        }
+
+
+def calibration_document(candidates: Report, result: Calibration) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "goal": result.goal,
+        "verdict": result.verdict,
+        "chosen": result.chosen.name,
+        "candidate": result.candidate and result.candidate.name,
+        "difference": result.difference and result.difference._asdict(),
+        "cost": result.cost and result.cost._asdict(),
+        "left_out": result.left_out,
+        "chosen_on": candidates.document(outcomes=False),
+        "checked_on": Report.of(candidates.run, result.checking).document(outcomes=False),
+    }
+
+
+def as_json(document: dict[str, Any]) -> str:
+    return to_json(document, indent=1).decode() + "\n"
+
+
+def plain(figures: Performance | Consistency | None) -> dict[str, Any] | None:
+    """With an interval's parts named, where JSON would make it a bare list."""
+    return figures and {
+        name: each._asdict() if isinstance(each, tuple) else each for name, each in vars(figures).items()
+    }
+
+
+def _outcome(outcome: Outcome) -> dict[str, Any]:
+    problem = outcome.trial.problem
+    known = ("correct", "answer", "tokens", "steps", "path", "cut_off")
+    return {
+        "id": problem.id,
+        "kind": problem.kind,
+        "repeat": outcome.trial.repeat,
+        "expected": problem.answer,
+        **{name: None if outcome.not_recorded else getattr(outcome, name) for name in known},
+        "verdict": outcome.first_stage and outcome.first_stage.verdict,
+        "router_score": outcome.router_score,
+        "error": outcome.error,
+        "not_recorded": outcome.not_recorded,
+    }

@@ -1,0 +1,58 @@
+"""Which strategies to try, where the user names none."""
+
+from collections.abc import Sequence
+from statistics import quantiles
+
+from ft_graph.evaluation.outcomes import Trial
+from ft_graph.evaluation.runs import Run
+from ft_graph.evaluation.strategies import THINK, Strategy
+
+TWO_LANES = Strategy.of("think", lanes=2)
+
+
+def evaluated_by_default(run: Run, trials: Sequence[Trial]) -> list[Strategy]:
+    """Ours and the papers' baselines. Without a fast model of its own, `fast` is `nothinking`."""
+    manifest = run.manifest
+    own_fast = manifest.fast_model != manifest.model or manifest.fast_model.codebook_task
+    kinds = ["nothinking", *["fast"] * bool(own_fast), "drafts", "joint", "joint-thinking", "joint-before"]
+    return [THINK, *map(Strategy, [*kinds, "few-shot", "vote"]), TWO_LANES, *router_sweep(run, trials)]
+
+
+def calibrated_by_default(run: Run, trials: Sequence[Trial]) -> list[Strategy]:
+    limited = [
+        Strategy.of(kind, thinking_budget=budget)
+        for budget in budget_sweep(run, trials)
+        for kind in ("think", "drafts")
+    ]
+    return [*map(Strategy, ["fast", "drafts", "joint"]), TWO_LANES, *limited, *router_sweep(run, trials)]
+
+
+def budget_sweep(run: Run, trials: Sequence[Trial]) -> list[int]:
+    """Budgets that would stop a half, a quarter and a tenth of the Thinking passes, and those on record."""
+    recorded = {take.thinking_budget for takes in run.recording.takes.values() for take in takes}
+    lengths = (
+        [outcome.tokens for outcome in run.evaluate([THINK], trials)[THINK] if outcome.path]
+        if run.live
+        else []
+    )
+    cuts = quantiles(lengths, n=20, method="inclusive") if len(lengths) > 1 else []
+    budgets = recorded | {int(float(f"{cut:.2g}")) for cut in cuts[9:10] + cuts[14:15] + cuts[17:18]}
+    limit = run.policy.thinking_budget
+    return sorted(budget for budget in budgets if budget and (limit is None or budget < limit))
+
+
+def router_sweep(run: Run, trials: Sequence[Trial]) -> list[Strategy]:
+    """The trained threshold, and those that answer a tenth, two tenths and so on of the questions fast."""
+    if not run.manifest.fast_model.codebook_task:
+        return []
+    probe = Strategy.of("auto", escalation="think")
+    scores = [
+        each.router_score for each in run.evaluate([probe], trials)[probe] if each.router_score is not None
+    ]
+    cuts = quantiles(scores, n=10, method="inclusive") if len(scores) > 1 else []
+    shifts = sorted({0.0, *(round(cut, 2) for cut in cuts)})
+    return [
+        Strategy.of("auto", escalation=slow, router_shift=shift)
+        for slow in ("think", "joint")
+        for shift in shifts
+    ]
