@@ -117,7 +117,8 @@ async def test_a_plain_model_thinks_aloud_and_then_answers(run):
     draft = await run("2 and 2 make 4.", "Four.", dialect=dialect_of(SMOL_135M))
     assert (draft["reasoning"], draft["text"]) == ("Let's think step by step.\n2 and 2 make 4.", "Four.")
     assert draft["prompts"][1].endswith(
-        "make 4.<|im_end|>\n<|im_start|>user\nNow give me only your final reply.<|im_end|>\n<|im_start|>assistant\n"
+        "make 4.<|im_end|>\n<|im_start|>user\nNow give me only your final reply.<|im_end|>\n"
+        "<|im_start|>assistant\n"
     )
 
 

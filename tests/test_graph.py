@@ -199,7 +199,7 @@ async def test_every_way_of_calling_gives_the_same_reply():
         await graph.ainvoke(QUESTION),
         *graph.batch([QUESTION] * 2),
         *await graph.abatch([QUESTION] * 2),
-        [state for state in graph.stream(QUESTION, stream_mode="values")][-1],
+        list(graph.stream(QUESTION, stream_mode="values"))[-1],
         [state async for state in graph.astream(QUESTION, stream_mode="values")][-1],
     ]
     assert [result["messages"][-1].text for result in results] == [box(6)] * 8

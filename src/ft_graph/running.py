@@ -43,7 +43,7 @@ def as_edge(choose: Callable[[State], Any]) -> Runnable[State, Any]:
     return RunnableCallable(choose, achoose, name=choose.__name__, trace=False)
 
 
-class ReasoningGraph(CompiledStateGraph[State, Policy, MessagesState, MessagesState]):
+class ReasoningGraph(CompiledStateGraph[State, Any, Any, MessagesState]):
     """A compiled graph whose runs stop decoding when they are closed, cancelled or interrupted."""
 
     @classmethod

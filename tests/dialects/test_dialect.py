@@ -16,7 +16,9 @@ from ft_graph.dialects.vocabulary import Vocabulary
 from ft_graph.passes import Pass
 from tests.scripted import SMOL_135M, dialect_of
 
-TURNS = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content.split('</think>')[-1] }}<|im_end|>\n{% endfor %}"
+TURNS = """{% for m in messages %}<|im_start|>{{ m.role }}
+{{ m.content.split('</think>')[-1] }}<|im_end|>
+{% endfor %}"""
 EMPTY, SKIP = "<think>\n\n</think>\n", "<think>\nOkay I have finished thinking.\n</think>\n\n"
 SWITCH = "{% if enable_thinking is false %}{{ '<think>\n\n</think>\n\n' }}"
 FAMILIES = {  # the end of its generation prompt, and how NoThinking must end

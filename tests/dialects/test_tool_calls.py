@@ -33,7 +33,8 @@ def test_anything_after_an_opening_marker_is_reported(text):
 
 def test_tagged_arguments_take_their_types_from_the_schema():
     text = (
-        "<tool_call>\n<function=run>\n<parameter=n>\n7\n</parameter>\n<parameter=code>\n  007\nx\n</parameter>\n"
+        "<tool_call>\n<function=run>\n<parameter=n>\n7\n</parameter>\n"
+        "<parameter=code>\n  007\nx\n</parameter>\n"
         '<parameter=tags>\n["a"]\n</parameter>\n</function>\n</tool_call>'
     )
     assert [call["args"] for call in read_calls(text, TOOLS).valid] == [

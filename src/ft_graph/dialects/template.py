@@ -20,7 +20,7 @@ QUESTION = {"role": "user", "content": "?"}
 
 
 class Template:
-    def __init__(self, source: str, vocabulary: Vocabulary, special_tokens: dict[str, str]) -> None:
+    def __init__(self, source: str, vocabulary: Vocabulary, special_tokens: dict[str, Any]) -> None:
         self._source, self._quote, self._special_tokens = source, vocabulary.quote, special_tokens
         # The family is told by rendering both ways. A model's name does not tell it.
         on, off = (self._render([QUESTION], thinking=thinking) for thinking in (True, False))
@@ -83,7 +83,7 @@ class Template:
     ) -> str:
         from transformers.utils.chat_template_utils import render_jinja_template
 
-        rendered, _ = render_jinja_template(
+        rendered = render_jinja_template(
             [messages],
             tools=list(tools) or None,
             chat_template=self._source,
@@ -91,7 +91,7 @@ class Template:
             enable_thinking=thinking,
             **self._special_tokens,
         )
-        return rendered[0]
+        return rendered[0][0]
 
 
 def with_system(messages: list[Message], text: str) -> list[Message]:

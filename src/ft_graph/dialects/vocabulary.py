@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from tokenizers import Tokenizer
+
+T = TypeVar("T")
 
 # Unicode noncharacters. A marker with this inside it is no marker to a template, and the text is
 # tokenised in two parts around it, so it is none to the model either.
@@ -21,16 +23,17 @@ class Vocabulary:
         markers = {token.content for token in added if token.special or token.content[0] in "<["}
         self._marker_starts = re.compile("(?=" + "|".join(map(re.escape, {*markers, *MARKERS})) + ")(.)")
 
-    def quote(self, value: Any) -> Any:
+    def quote(self, value: T) -> T:
         """Makes every control marker in a string, or anywhere in a JSON value, ordinary text."""
+        quoted: Any = value
         match value:
             case str():
-                return self._marker_starts.sub(rf"\1{BREAK}", value)
+                quoted = self._marker_starts.sub(rf"\1{BREAK}", value)
             case dict():
-                return {self.quote(key): self.quote(each) for key, each in value.items()}
+                quoted = {self.quote(key): self.quote(each) for key, each in value.items()}
             case list() | tuple():
-                return [self.quote(each) for each in value]
-        return value
+                quoted = [self.quote(each) for each in value]
+        return cast(T, quoted)
 
     def encode(self, text: str, up_to: int | None = None) -> list[int]:
         """The text's tokens. If there are far more than `up_to`, only enough of them to show it."""

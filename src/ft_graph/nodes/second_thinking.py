@@ -1,14 +1,16 @@
 """r_ST = M(q + ⟨BOT⟩ + s_ST): JointThinking's equation 5."""
 
+from typing import cast
+
 from ft_graph import prompts
 from ft_graph.errors import PromptTooLongError
 from ft_graph.nodes.branch import Progress
 from ft_graph.nodes.turn import Turn
-from ft_graph.state import State, Update
+from ft_graph.state import Check, State, Update
 
 
 async def second_thinking(state: State, turn: Turn) -> Update:
-    thinking, nothinking = state["check"]["answers"] if state["check"] else ()
+    thinking, nothinking = cast(Check, state["check"])["answers"]
     opening = prompts.SECOND_THINKING.format(thinking=thinking, nothinking=nothinking)
     progress = Progress(turn, "second_thinking", may_release=lambda: True)
     try:

@@ -11,8 +11,6 @@ from ft_graph.backends.embedded.network import run_layer
 from tests.latent.random_checkpoint import random_checkpoint
 from tests.tiny import sample, tiny_model
 
-on_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-
 
 async def decode_a_mix(name, checkpoint, **options):
     model = load_model(name, checkpoint=checkpoint, **options)
@@ -52,7 +50,7 @@ async def test_a_layer_traces_whole_and_decodes_the_same_tokens(parts, monkeypat
     )
 
 
-@on_a_gpu
+@pytest.mark.gpu
 async def test_graphed_decoding_equals_eager_decoding(parts):
     """Half precision rounds differently in fused kernels, so each token is checked given the same past."""
     name, checkpoint = parts

@@ -74,7 +74,7 @@ class EmbeddedBackend:
     async def _follow(
         self, sequence: Sequence
     ) -> AsyncGenerator[tuple[list[int], Literal["stop", "length"] | None], None]:
-        """Runs a sequence, yielding what was sampled since the last look: a busy reader gets larger chunks."""
+        """Runs a sequence, yielding what is new since the last look: a busy reader gets larger chunks."""
         engine, seen = await self.engine.aget(), len(sequence.tokens)
         engine.submit(sequence)
         try:

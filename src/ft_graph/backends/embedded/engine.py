@@ -45,9 +45,9 @@ class Engine:
 
     async def adapter(self, checkpoint: str, digest: str) -> Adapter:
         """A checkpoint on these weights, loaded once."""
-        return self._adapters.get(digest) or await asyncio.wrap_future(
-            self._call(lambda: self._adapt(checkpoint, digest))
-        )
+        if digest not in self._adapters:
+            await asyncio.wrap_future(self._call(lambda: self._adapt(checkpoint, digest)))
+        return self._adapters[digest]
 
     def submit(self, sequence: Sequence) -> None:
         self._post(lambda: self._enqueue(sequence))
@@ -105,7 +105,7 @@ class Engine:
         self.runner = Runner(network, vocabulary, fixed_shapes=options.cuda_graphs)
         self.window, self._loaded = network.window, True
 
-    def _adapt(self, name: str, digest: str) -> Adapter:
+    def _adapt(self, name: str, digest: str) -> None:
         if digest not in self._adapters:
             if not self._identity:
                 raise ModelError(
@@ -116,7 +116,6 @@ class Engine:
                 raise ModelError(f"The checkpoint {name!r} has been replaced since it was opened.")
             checkpoint.check_fits(self._identity)
             self._adapters[digest] = Adapter(checkpoint, self.runner.network.projections)
-        return self._adapters[digest]
 
     def _enqueue(self, sequence: Sequence) -> None:
         if len(self.scheduler.waiting) < self.options.max_waiting:

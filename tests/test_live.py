@@ -1,0 +1,57 @@
+"""The graph on real weights, with live sampling."""
+
+import json
+from itertools import islice
+
+from benchmarks.word_problems import word_problems
+from ft_graph import create_graph
+from tests.scripted import SMOL_360M
+
+PROBLEMS = word_problems(48, seed=11)
+
+
+def replies(graph, questions, **context):
+    states = graph.batch([{"messages": [question]} for question in questions], context={"seed": 0, **context})
+    return [state["messages"][-1] for state in states]
+
+
+def solve(reasoner, strategy):
+    answered = replies(create_graph(reasoner), [each.question for each in PROBLEMS], strategy=strategy)
+    details = [reply.response_metadata["ft_graph"] for reply in answered]
+    right = sum(
+        each["answer"] == str(problem.answer) for each, problem in zip(details, PROBLEMS, strict=True)
+    )
+    return details, right / len(PROBLEMS)
+
+
+def test_live_sampling_reaches_every_path(reasoner):
+    details, _ = solve(reasoner, "drafts")
+    assert {each["path"] for each in details} == {"fast", "thinking", "second_thinking"}
+
+
+def test_thinking_is_right_more_often_than_nothinking(reasoner):
+    (_, thinking), (_, nothinking) = solve(reasoner, "think"), solve(reasoner, "fast")
+    assert thinking >= 0.8
+    assert 0.15 <= nothinking <= thinking - 0.2
+
+
+def test_small_talk_is_answered_without_a_second_thinking(reasoner):
+    (reply,) = replies(create_graph(reasoner), ["Hello!"], thinking_budget=64, answer_budget=64)
+    assert reply.text
+    assert reply.response_metadata["ft_graph"]["path"] == "thinking"
+
+
+def test_a_budget_too_small_to_think_in_still_gives_an_answer(reasoner):
+    (reply,) = replies(
+        create_graph(reasoner), [PROBLEMS[5].question], strategy="think", task="math", thinking_budget=4
+    )
+    details = reply.response_metadata["ft_graph"]
+    assert details["thinking_cut_off"]
+    assert details["answer"].isdigit()
+
+
+def test_gsm8k_questions_each_end_in_an_answer_on_a_plain_model(shared):
+    with (shared / "data/problems/gsm8k_test.jsonl").open() as rows:
+        questions = [json.loads(row)["question"] for row in islice(rows, 20)]
+    answered = replies(create_graph(SMOL_360M), questions, task="math", thinking_budget=24, answer_budget=24)
+    assert all(reply.response_metadata["ft_graph"]["answer"] for reply in answered)
