@@ -43,7 +43,7 @@ class ChatFT(BaseChatModel):
     compare: Callable[[str, str], bool] | None = Field(default=None, exclude=True)
     policy: Policy = Policy()
     options: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
-    """Where named models run. It is never shown, since a URL or a header can hold a secret."""
+    """Where named models run. It is never shown, since a backend's option can hold a secret."""
 
     temperature: float | None = None
     """For Thinking and NoThinking alike."""
