@@ -42,7 +42,7 @@ def run_of(arguments: Namespace) -> tuple["Run", Path]:
             "problems": earlier.problems[: arguments.limit],
         }
         return Run(
-            source, Manifest(**dict(earlier) | changes), run_code=arguments.run_code
+            source, Manifest.model_validate(dict(earlier) | changes), run_code=arguments.run_code
         ), arguments.out or source
 
     problems = problems_of(arguments)

@@ -1,6 +1,8 @@
 """Finds which column of a table holds each part of a problem."""
 
 import json
+import re
+import unicodedata
 from ast import literal_eval
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +19,7 @@ USUAL_NAMES = {
         "answers gold_answer reference_answer expected expected_output reference target gold",
         "label output answer_index",
     ],
-    "solution": ["solution", "canonical_solution", "rationale", "explanation", "code"],
+    "solution": ["solution", "canonical_solution", "rationale", "explanation"],
     "tests": ["test_list", "tests", "test"],
     "options": ["options choices"],
     "context": ["context", "passage"],
@@ -25,6 +27,7 @@ USUAL_NAMES = {
     "kind": ["kind", "category", "subject", "subfield", "topic", "type"],
 }
 
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _GROUPS = {
     part: [[column_name(name) for name in group.split()] for group in groups]
     for part, groups in USUAL_NAMES.items()
@@ -33,11 +36,12 @@ _GROUPS = {
 
 class Columns:
     def __init__(self, rows: Sequence[Row], given: Mapping[str, str]) -> None:
+        """`given` names a part's column; an empty name says that there is none."""
         self.present = list(dict.fromkeys(name for row in rows for name in row.cells))
         for part, heading in given.items():
             if part not in USUAL_NAMES:
                 raise InputError(f"--column takes one of {', '.join(USUAL_NAMES)}, not {part!r}")
-            if column_name(heading) not in self.present:
+            if heading and column_name(heading) not in self.present:
                 raise self.lacking(part, f"column {heading!r}")
         self.names = {part: column_name(heading) for part, heading in given.items()}
         for part in [part for part in USUAL_NAMES if part not in given]:
@@ -84,7 +88,14 @@ def text(value: Any) -> str:
     if value is None:
         return ""
     spelled = json.dumps(value) if isinstance(value, bool) else str(value)
+    if _HALF_A_CHARACTER.search(spelled):  # JSON can spell one, but no tokenizer can
+        raise InputError("its text is not valid Unicode")
     return spelled.replace("\r\n", "\n").strip()
+
+
+def prose(value: Any) -> str:
+    """Text that looks the same is the same, whatever it was copied from. Code is left alone."""
+    return unicodedata.normalize("NFC", text(value)).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def items(value: Any) -> list[str]:

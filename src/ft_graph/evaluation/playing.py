@@ -129,7 +129,7 @@ class Player:
     def _policy(self, strategy: Strategy, trial: Trial) -> Policy:
         if (key := (strategy.name, trial.problem.task, trial.seed)) not in self._policies:
             settings = {"task": trial.problem.task} | self.policy.settings | {"seed": trial.seed}
-            self._policies[key] = strategy.policy(Policy(**settings))
+            self._policies[key] = strategy.policy(Policy.model_validate(settings))
         return self._policies[key]
 
 

@@ -48,10 +48,12 @@ def lay_out(lines: list[Line]) -> Plot | None:
     def y(percent: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * (percent - ys[0]) / (ys[-1] - ys[0]), 1)
 
-    marks, curves = [], defaultdict(list)
+    marks: list[Mark] = []
+    curves = defaultdict[str, list[Mark]](list)
     for strategy, figures in scored:
         style = "think" if strategy == THINK else "ours" if strategy.kind in OURS else "baseline"
-        mark = Mark(strategy.name, style, x(figures.tokens), *(y(100 * each) for each in figures.accuracy))
+        middle, low, high = (y(100 * each) for each in figures.accuracy)
+        mark = Mark(strategy.name, style, x(figures.tokens), middle, low, high)
         changes = dict(strategy.changes)
         (curves[changes.get("escalation", "joint")] if "router_shift" in changes else marks).append(mark)
     place_labels(marks)

@@ -14,11 +14,13 @@ from typing import Literal
 from ft_graph.answers import extract_answer
 from ft_graph.errors import InputError
 from ft_graph.evaluation import choices
-from ft_graph.evaluation.columns import Columns, could_be_header, items, text
+from ft_graph.evaluation.columns import Columns, could_be_header, items, prose, text
 from ft_graph.evaluation.tables import Row, read_rows
 
+MOST_WORDS = 12  # in an answer. With more it is a worked solution, which no response would ever equal.
+
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
-_BOX = re.compile(r"\\boxed\b")
+_WORD = re.compile(r"(?<!\S)[^\W\d]{2,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +63,13 @@ def read_problems(
         read = []
         for number, row in enumerate(rows, start=1):
             with _blaming(row.place):
-                read.append((_problem(row, found, number), choices.read_options(row, found)))
+                read.append(_problem(row, found, number))
 
-        first = choices.first_position([(problem.answer, options) for problem, options in read if options])
+        notation = choices.notation_of([(problem.answer, options) for problem, options in read if options])
         problems = []
         for row, (problem, options) in zip(rows[:limit], read, strict=False):
             with _blaming(row.place):
-                problems.append(_with_options(problem, options, first) if options else problem)
+                problems.append(_with_options(problem, options, notation) if options else problem)
         return problems
 
 
@@ -75,59 +77,62 @@ def read_problems(
 def _blaming(place: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, UnicodeEncodeError) as error:
+    except InputError as error:
         raise InputError(f"{place}: {error}") from error
 
 
-def _problem(row: Row, columns: Columns, number: int) -> Problem:
+def _problem(row: Row, columns: Columns, number: int) -> tuple[Problem, list[str]]:
+    """The problem and its options, whose letters have to wait for the rest of the file."""
     get = partial(columns.get, row)
-    if isinstance(get("question"), list | dict):
+    if isinstance(get("question"), dict | list):
         raise InputError("the question is not text")
-    if not (question := text(get("question"))):
-        raise InputError("the question is empty")
-    question = unicodedata.normalize("NFC", "\n\n".join([*items(get("context")), question]))
-    solution = text(
-        get("solution")[0]
-        if isinstance(get("solution"), list) and get("solution")
-        else get("solution") or None
-    )
-    f"{question}{get('answer')}{solution}".encode()  # JSON can spell half a character; no tokenizer can
-
-    problem = Problem(text(get("id")) or str(number), question, "", kind=text(get("kind")) or None)
-    if tests := items(get("tests")):
-        return _as_code(problem, row, tests, solution)
-    answer, solution = _answer(row, get("answer"), solution, worked="answer" not in columns.names)
-    task: Literal["choice", "math"] = "choice" if choices.lists_options(question, answer) else "math"
-    return replace(problem, answer=answer, task=task, solution=solution or None)
-
-
-def _answer(row: Row, cell: object, solution: str, *, worked: bool) -> tuple[str, str]:
-    """The final answer and the working, which data sets often keep in one cell."""
-    if isinstance(cell, dict):
+    if isinstance(get("answer"), dict):
         raise InputError("the answer is not text")
-    answer = ", ".join(items(cell)) if isinstance(cell, list) else solution if worked else text(cell)
-    if "####" in answer:  # GSM8K, whose working has calculator notes such as <<16-3=13>>
-        working, _, answer = answer.rpartition("####")
-        solution = re.sub(r"<<[^<>]*>>", "", working).strip() if worked or not solution else solution
-    elif _BOX.search(answer) or (worked and len(answer.split()) > 3):
-        answer, solution = extract_answer(answer) or "", solution or answer
-    elif worked:
-        solution = ""
-    answer = unicodedata.normalize("NFC", answer.strip())
+    if not (question := prose(get("question"))):
+        raise InputError("the question is empty")
+    question = "\n\n".join([*map(prose, items(get("context"))), question])
+    answer = prose(", ".join(items(cell)) if isinstance(cell := get("answer"), list) else cell)
+    solution = text(next(iter(cell), None) if isinstance(cell := get("solution"), list) else cell)
+    kind = unicodedata.normalize("NFKC", text(get("kind"))).casefold().rstrip(".")
+    problem = Problem(text(get("id")) or str(number), question, answer, kind=kind or None)
 
+    if tests := items(get("tests")):
+        return _as_code(problem, row, tests, solution or text(row.cells.get("code"))), []
+    if "answer" not in columns.names:
+        answer, solution = prose(solution), ""
+    if not (options := choices.read_options(row, columns)):
+        answer, working = _parted(answer)
+        solution = solution or working
+    _check(answer, row)
+    task: Literal["choice", "math"] = "choice" if choices.lists_options(question, answer) else "math"
+    return replace(problem, answer=answer, task=task, solution=solution or None), options
+
+
+def _parted(answer: str) -> tuple[str, str]:
+    """The final answer and the working, which data sets often keep in one cell."""
+    working, mark, last = answer.rpartition("####")
+    if mark and "\n" not in last:  # GSM8K, whose working has calculator notes such as <<16-3=13>>
+        return last.strip(), re.sub(r"<<[^<>]*>>", "", working).strip()
+    if "\\boxed" in answer or len(_WORD.findall(answer)) > MOST_WORDS:
+        return extract_answer(answer) or "", answer
+    return answer, ""
+
+
+def _check(answer: str, row: Row) -> None:
     if not answer:
-        raise InputError("it has no final answer")
+        raise InputError(
+            "it has no final answer, such as a number, a few words or a \\boxed{} in its working"
+        )
     if _SPREADSHEET_ERROR.fullmatch(answer):
         raise InputError(f"the answer is the spreadsheet error {answer}")
     if row.decimal_commas and re.fullmatch(r"-?[\d.]+,\d+", answer):
         raise InputError(f"the comma in {answer} is ambiguous; write a decimal as 1.5 and a list as 1, 5")
-    return answer, solution
 
 
-def _with_options(problem: Problem, options: list[str], first: int | None) -> Problem:
+def _with_options(problem: Problem, options: list[str], notation: choices.Notation) -> Problem:
     question = choices.with_options(problem.question, options)
     return replace(
-        problem, question=question, answer=choices.letter_of(problem.answer, options, first), task="choice"
+        problem, question=question, answer=choices.letter_of(problem.answer, options, notation), task="choice"
     )
 
 
@@ -159,8 +164,9 @@ def _runnable(tests: str, entry_point: str) -> str:
     defined = [each.name for each in module.body if isinstance(each, ast.FunctionDef)]
     calls = [f"{name}()" for name in defined if name.startswith("test")]
     calls += [f"check({entry_point})"] if entry_point and "check" in defined else []
+    statements = (each.value if isinstance(each, ast.Expr) else each for each in module.body)
     if not calls and not any(
-        isinstance(each, ast.Assert | ast.Expr | ast.For | ast.With) for each in module.body
+        isinstance(each, ast.Assert | ast.Call | ast.For | ast.With) for each in statements
     ):
         raise InputError("the tests run nothing; write them as assert statements or test_ functions")
     return "\n".join([tests, *calls])

@@ -75,7 +75,7 @@ class RecordedModel:
 
     def take(self, ask: Pass, **contents: Any) -> Take:
         """The entry that records `contents` as the response to `ask`."""
-        budgets = {"thinking_budget": ask.policy.thinking_budget, "answer_budget": ask.policy.answer_budget}
+        budgets = ask.policy.model_dump(include={"thinking_budget", "answer_budget"})
         return Take(key=self.key(ask), model=self.name, mode=ask.mode, **budgets, **contents)
 
     async def record(self, ask: Pass) -> Take:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic_core import to_json
 
 from ft_graph.evaluation.calibration import Calibration
+from ft_graph.evaluation.intervals import Estimate
 from ft_graph.evaluation.metrics import Consistency, Performance, consistency, performance
 from ft_graph.evaluation.outcomes import Outcome, Results
 from ft_graph.evaluation.runs import Run
@@ -102,8 +103,10 @@ def as_json(document: dict[str, Any]) -> str:
 
 def plain(figures: Performance | Consistency | None) -> dict[str, Any] | None:
     """With an interval's parts named, where JSON would make it a bare list."""
-    return figures and {
-        name: each._asdict() if isinstance(each, tuple) else each for name, each in vars(figures).items()
+    if not figures:
+        return None
+    return {
+        name: each._asdict() if isinstance(each, Estimate) else each for name, each in vars(figures).items()
     }
 
 

@@ -36,7 +36,7 @@ def budget_sweep(run: Run, trials: Sequence[Trial]) -> list[int]:
         else []
     )
     cuts = quantiles(lengths, n=20, method="inclusive") if len(lengths) > 1 else []
-    budgets = recorded | {int(float(f"{cut:.2g}")) for cut in cuts[9:10] + cuts[14:15] + cuts[17:18]}
+    budgets = recorded | {_round_above(cut) for cut in cuts[9:10] + cuts[14:15] + cuts[17:18]}
     limit = run.policy.thinking_budget
     return sorted(budget for budget in budgets if budget and (limit is None or budget < limit))
 
@@ -56,3 +56,9 @@ def router_sweep(run: Run, trials: Sequence[Trial]) -> list[Strategy]:
         for slow in ("think", "joint")
         for shift in shifts
     ]
+
+
+def _round_above(tokens: float) -> int:
+    """The next number of two significant digits, so that a pass of this very length still fits."""
+    unit: int = 10 ** max(len(str(int(tokens))) - 2, 0)
+    return (int(tokens) // unit + 1) * unit

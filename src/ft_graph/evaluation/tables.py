@@ -57,14 +57,14 @@ def read_rows(
         raise InputError(f"it is not UTF-8 text; save it as UTF-8 ({error})") from None
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise InputError(getattr(error, "strerror", None) or explain(error)) from error
-    return list(_csv(text, is_header)) if suffix in (".csv", ".tsv") else _json(text)
+    return list(_csv(text, is_header)) if suffix in (".csv", ".tsv") else _json(text, is_header)
 
 
-def _json(text: str) -> list[Row]:
+def _json(text: str, is_header: Callable[[list[str]], bool]) -> list[Row]:
     """Objects one after another, an array of them, or an object that holds one such array."""
     rows = list(_json_values(text))
-    if len(rows) == 1:
-        whole = rows[0][1]
+    whole = rows[0][1] if len(rows) == 1 else None
+    if not (isinstance(whole, dict) and is_header([*map(column_name, whole)])):
         arrays = [each for each in whole.values() if _is_table(each)] if isinstance(whole, dict) else [whole]
         if len(arrays) == 1 and isinstance(arrays[0], list):
             return _numbered(arrays[0])
@@ -78,8 +78,11 @@ def _json_values(text: str) -> Iterator[tuple[int, Any]]:
         try:
             value, end = _JSON.raw_decode(text, start)
         except json.JSONDecodeError as error:
+            there = text[error.pos :][:20].partition("\n")[0]
             begun = f", in the value that starts on line {line}" if line != error.lineno else ""
-            raise InputError(f"line {error.lineno}: not valid JSON{begun} ({error.msg})") from None
+            raise InputError(
+                f"line {error.lineno}: not valid JSON{begun} ({error.msg}, at {there!r})"
+            ) from None
         except RecursionError:
             raise InputError(f"line {line}: the JSON is nested too deeply") from None
         yield line, value
@@ -114,12 +117,12 @@ def _csv(text: str, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record that is not empty, with the line that it starts on."""
+    """Each record, except empty ones and a Markdown fence, with the line that it starts on."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            if "".join(cells).strip():
+            if "".join(cells).strip() not in ("", "```"):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -127,13 +130,13 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _parquet(path: Path) -> list[Any]:
-    from pyarrow import parquet
+    from pyarrow import parquet  # type: ignore[import-untyped]
 
     return _records_of(parquet.read_table(path))
 
 
 def _data_set(name: str, subset: str | None, split: str | None) -> list[Any]:
-    from datasets import load_dataset
+    from datasets import load_dataset  # type: ignore[import-untyped]
 
     try:
         splits = load_dataset(name, subset)

@@ -130,7 +130,7 @@ def conclusion(result: Calibration) -> list[str]:
 def _verdict(result: Calibration) -> str:
     goal, name = result.goal, result.candidate and result.candidate.name
     limit = f"{goal.token_budget:,g} tokens" if goal.token_budget else f"{100 * goal.tolerance:g} points"
-    least = (3 * goal.least_to_check - 2) // 2  # with the third that is for choosing
+    least = (3 * goal.least_to_check - 1) // 2  # with the third that is for choosing
     return {
         "confirmed": f"Chose {name}, which stays within {limit}.",
         "too little data": f"Too little data: a limit of {limit} takes at least {least:,} questions.",
