@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from ft_graph.errors import InputError
@@ -37,3 +39,8 @@ def test_a_file_saved_on_windows_is_read(load):
 def test_a_wrong_setting_is_named(load, text, message):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+def test_the_docs_list_the_defaults(load):
+    page = (Path(__file__).parents[2] / "docs/training.md").read_text()
+    assert load(page.split("```toml")[1].split("```")[0]).model_dump() == Settings().model_dump()

@@ -41,8 +41,8 @@ def without_dropout():
     return untrained(lora=tiny_config(tiny_model()).lora.model_copy(update={"dropout": 0.0}))
 
 
-def whole(examples):
-    return Batch.of(examples, list(range(len(examples))), "cpu")
+def whole(examples, device="cpu"):
+    return Batch.of(examples, list(range(len(examples))), device)
 
 
 @pytest.mark.parametrize("variant", ["paper", "portable"])
@@ -128,6 +128,19 @@ def test_two_processes_train_as_one_does(tmp_path):
     subprocess.run([*launch, "--nproc-per-node=2", "-m", "tests.training.test_trainer", tmp_path], check=True)
     alone = finetune(tmp_path / "alone", without_dropout())
     torch.testing.assert_close(load_file(tmp_path / "weights"), alone.state_dict(), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_bfloat16_model_learns_through_float32_weights(tmp_path, device):
+    model = tiny_model().to(device, torch.bfloat16)
+    latent = LatentModel(model, Checkpoint(tiny_config(model, variant="paper", router_width=None)))
+    fit_to_model(latent.checkpoint.codebook, latent, QUESTIONS[0])
+    objective, batch = Finetuning(latent), whole(SOLVED, device)
+    before = objective(batch, 0)
+    finetune(tmp_path, latent, epochs=15, rate=0.03).trained().save(tmp_path)
+
+    assert objective(batch, 0) < 0.8 * before
+    assert {weight.dtype for weight in Checkpoint.load(tmp_path).lora_state.values()} == {torch.float32}
 
 
 def test_a_stage_that_diverges_says_so(tmp_path):

@@ -1,11 +1,13 @@
 """Token sequences with a marked span, and batches of them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+
+WIDTH_STEP = 8  # kernels are compiled and kept for each shape, so there should be few
 
 
 class Example(NamedTuple):
@@ -28,11 +30,10 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, examples: Sequence[Example], indices: list[int], device: torch.device) -> "Batch":
         rows = [examples[index] for index in indices]
-        ids = pad_sequence([torch.tensor([*row.prefix, *row.span]) for row in rows], batch_first=True)
-        in_span = pad_sequence(
-            [torch.arange(row.length) >= len(row.prefix) for row in rows], batch_first=True
-        )
-        return cls(ids.to(device), in_span.to(device), indices)
+        width = math.ceil(max(row.length for row in rows) / WIDTH_STEP) * WIDTH_STEP
+        ids = [[*row.prefix, *row.span] + [0] * (width - row.length) for row in rows]
+        in_span = [[len(row.prefix) <= place < row.length for place in range(width)] for row in rows]
+        return cls(torch.tensor(ids, device=device), torch.tensor(in_span, device=device), indices)
 
     def pool(self, states: Tensor) -> Tensor:
         """Each row's mean over its span: [rows, tokens, H] to [rows, H]."""

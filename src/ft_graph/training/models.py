@@ -16,6 +16,7 @@ from ft_graph.backends.embedded.weights import choose_dtype, load_weights
 from ft_graph.errors import InputError, explain
 from ft_graph.evaluation.recording import Recording
 from ft_graph.evaluation.replay import Identity, RecordedModel
+from ft_graph.hub import canonical
 from ft_graph.latent.checkpoint import Checkpoint
 from ft_graph.latent.config import CheckpointConfig, CodebookTask
 from ft_graph.latent.identity import identify
@@ -64,8 +65,7 @@ class Models:
 
     def describe(self, task: CodebookTask, settings: Settings) -> CheckpointConfig:
         """The checkpoint that these settings lead to on the base model."""
-        folder = Path(self.base.name).expanduser()
-        name = str(folder.resolve()) if folder.is_dir() else self.base.name  # to be found from anywhere
+        name = canonical(self.base.name)  # to be found from anywhere
         base = identify(name, load_weights(name, "cpu", "bfloat16"))
         try:
             return CheckpointConfig(

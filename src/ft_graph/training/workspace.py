@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from accelerate import PartialState
+from accelerate.utils.memory import clear_device_cache
 from filelock import FileLock, Timeout
 from pydantic_core import to_json
 
@@ -44,6 +45,7 @@ class Workspace:
             )
         if not finished and (parallel or self.processes.is_main_process):
             make(path)
+            clear_device_cache(garbage_collection=True)  # a hooked model is a cycle, and would linger
         self.processes.wait_for_everyone()
         return path
 
