@@ -85,6 +85,14 @@ def test_a_policy_file_is_compared_with_thinking_that_lacks_its_budget(quiz, tmp
     assert tokens == {"think": 110, "think:thinking_budget=20": 30}
 
 
+def test_a_model_served_another_way_is_asked_again(quiz, tmp_path, monkeypatch):
+    use(monkeypatch, model := FakeModel())
+    for option, asked in ("max_batch=2", 12), ("max_batch=4", 12), ("dtype=float16", 24):
+        evaluate(quiz, "--out", tmp_path, "--strategies", "think", "--option", option)
+        assert len(model.asked) == asked
+    assert evaluate(tmp_path, "--model", "another") == 1
+
+
 def test_failures_are_shown_and_a_run_of_nothing_else_fails(quiz, tmp_path, monkeypatch, capsys):
     def respond(_):
         raise BackendError("[/bold] \x1b[2J is down")

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ft_graph import DEFAULT_MODEL
 from ft_graph.cli import options
 from ft_graph.cli.problem_options import add_problem_arguments, positive, problems_of
 
@@ -28,6 +29,7 @@ def add_run_arguments(parser: ArgumentParser) -> None:
 
 def run_of(arguments: Namespace) -> tuple["Run", Path]:
     """The run, and the folder for what is made of it."""
+    from ft_graph.errors import InputError
     from ft_graph.evaluation.problems import read_problems
     from ft_graph.evaluation.replay import Identity
     from ft_graph.evaluation.runs import MANIFEST, Manifest, Run
@@ -35,6 +37,10 @@ def run_of(arguments: Namespace) -> tuple["Run", Path]:
 
     shared, source = _policy_parts(arguments)[0], Path(arguments.problems)
     if (source / MANIFEST).is_file():
+        if arguments.model != DEFAULT_MODEL or arguments.checkpoint or options.backend_options(arguments):
+            raise InputError(
+                f"A run is replayed with no model. To add to it, give its problems and --out {source}."
+            )
         earlier = Manifest.load(source)
         changes = {
             "policy": earlier.policy | shared,
@@ -45,14 +51,12 @@ def run_of(arguments: Namespace) -> tuple["Run", Path]:
             source, Manifest.model_validate(dict(earlier) | changes), run_code=arguments.run_code
         ), arguments.out or source
 
-    problems = problems_of(arguments)
-    model, fast_model = load_models(
-        arguments.model, None, arguments.checkpoint, options.backend_options(arguments)
-    )
+    problems, where = problems_of(arguments), options.backend_options(arguments)
+    model, fast_model = load_models(arguments.model, None, arguments.checkpoint, where)
     manifest = Manifest(
         source=source.name,
-        model=Identity.of(model),
-        fast_model=Identity.of(fast_model, arguments.checkpoint),
+        model=Identity.of(model, options=where),
+        fast_model=Identity.of(fast_model, arguments.checkpoint, where),
         policy=shared,
         repeats=arguments.repeats or 1,
         examples=read_problems(path, limit=10)

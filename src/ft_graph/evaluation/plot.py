@@ -56,7 +56,7 @@ def lay_out(lines: list[Line]) -> Plot | None:
         mark = Mark(strategy.name, style, x(figures.tokens), middle, low, high)
         changes = dict(strategy.changes)
         (curves[changes.get("escalation", "joint")] if "router_shift" in changes else marks).append(mark)
-    place_labels(marks)
+    place_labels(marks, [mark for curve in curves.values() for mark in curve])
     return Plot(marks, curves, {f"{each:,}": x(each) for each in xs}, {f"{each}%": y(each) for each in ys})
 
 
@@ -68,9 +68,9 @@ def ticks(low: float, high: float) -> list[int]:
     return [place * step for place in range(first, max(ceil(high / step), first + 1) + 1)]
 
 
-def place_labels(marks: list[Mark]) -> None:
+def place_labels(marks: list[Mark], unlabelled: list[Mark]) -> None:
     """Puts each label in the nearest place where it covers no mark and no other label."""
-    taken = [(mark.x - 5, mark.y, 10.0) for mark in marks]
+    taken = [(mark.x - 5, mark.y, 10.0) for mark in marks + unlabelled]
     for mark in marks:
         width = LETTER * len(mark.name)
         for rise, left in product((0, -1, 1, -2, 2, -3, 3, -4, 4, -5, 5), (mark.x + 9, mark.x - 9 - width)):

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Mapping
 from hashlib import blake2b
 from math import inf
 from os import PathLike, fspath
@@ -27,6 +28,9 @@ _IRRELEVANT: dict[Mode, set[str]] = {
     "nothinking": _BESIDE | _THINKING,
     "codebook": _BESIDE | _THINKING | _NOTHINKING | {"seed"},  # it decodes greedily
 }
+# Backends' options that one changes to get a failed run going again, and that leave the model as it is.
+_CAPACITY = {"api_key", "timeout", "max_retries", "cache_tokens", "max_batch", "max_waiting", "cuda_graphs"}
+_CAPACITY |= {"device", "gpu_memory_utilization", "max_num_seqs", "tensor_parallel_size", "enforce_eager"}
 
 
 class NotRecordedError(InputError):
@@ -42,14 +46,20 @@ class Identity(BaseModel, frozen=True):
     codebook_task: Task | None = None
 
     @classmethod
-    def of(cls, model: Model, checkpoint: str | PathLike[str] | None = None) -> Self:
+    def of(
+        cls,
+        model: Model,
+        checkpoint: str | PathLike[str] | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """`options` say where it runs. A server, say, may hold a quantized copy under the same name."""
+        weights = _fingerprint(model.name)
+        if where := sorted(
+            (name, str(value)) for name, value in (options or {}).items() if name not in _CAPACITY
+        ):
+            weights = _digest([weights, where])
         codebook = CheckpointConfig.load(fspath(checkpoint)).digest if checkpoint else ""
-        return cls(
-            name=model.name,
-            weights=_fingerprint(model.name),
-            codebook=codebook,
-            codebook_task=model.codebook_task,
-        )
+        return cls(name=model.name, weights=weights, codebook=codebook, codebook_task=model.codebook_task)
 
 
 class RecordedModel:

@@ -54,9 +54,7 @@ def _drawn(table: wording.Table) -> Table:
         padding=(0, 1, 0, 0),
     )
     for place, name in enumerate(table.header):
-        drawn.add_column(
-            _text(name), justify="right" if place else "left", no_wrap=place > 0, overflow="fold"
-        )
+        drawn.add_column(_text(name), justify="right" if place else "left", overflow="fold")
     for row in table.rows:
         drawn.add_row(*map(_text, row))
     return drawn
