@@ -82,7 +82,7 @@ def test_a_candidate_that_is_not_recorded_on_the_other_questions_is_not_chosen(t
 def test_a_budget_is_found_that_only_stops_hopeless_thinking(tmp_path):
     model = FakeModel(lambda ask: ("0", 5000) if number(ask) % 5 == 0 else only_thinking_works(ask))
     result = calibrated(live_run(tmp_path, model, sevens(90)), tolerance=0.1)
-    assert result.chosen.name == "think:thinking_budget=120"
+    assert result.chosen.name == "think:thinking_budget=110"
 
 
 def test_lanes_are_chosen_for_latency_but_not_for_tokens(tmp_path):

@@ -29,44 +29,11 @@ def add_run_arguments(parser: ArgumentParser) -> None:
 
 def run_of(arguments: Namespace) -> tuple["Run", Path]:
     """The run, and the folder for what is made of it."""
-    from ft_graph.errors import InputError
-    from ft_graph.evaluation.problems import read_problems
-    from ft_graph.evaluation.replay import Identity
-    from ft_graph.evaluation.runs import MANIFEST, Manifest, Run
-    from ft_graph.loading import load_models
+    from ft_graph.evaluation.runs import MANIFEST
 
-    shared, source = _policy_parts(arguments)[0], Path(arguments.problems)
-    if (source / MANIFEST).is_file():
-        if arguments.model != DEFAULT_MODEL or arguments.checkpoint or options.backend_options(arguments):
-            raise InputError(
-                f"A run is replayed with no model. To add to it, give its problems and --out {source}."
-            )
-        earlier = Manifest.load(source)
-        changes = {
-            "policy": earlier.policy | shared,
-            "repeats": arguments.repeats or earlier.repeats,
-            "problems": earlier.problems[: arguments.limit],
-        }
-        return Run(
-            source, Manifest.model_validate(dict(earlier) | changes), run_code=arguments.run_code
-        ), arguments.out or source
-
-    problems, where = problems_of(arguments), options.backend_options(arguments)
-    model, fast_model = load_models(arguments.model, None, arguments.checkpoint, where)
-    manifest = Manifest(
-        source=source.name,
-        model=Identity.of(model, options=where),
-        fast_model=Identity.of(fast_model, arguments.checkpoint, where),
-        policy=shared,
-        repeats=arguments.repeats or 1,
-        examples=read_problems(path, limit=10)
-        if (path := getattr(arguments, "examples", None))
-        else problems[:10],
-        problems=problems,
-    )
-    folder = arguments.out or Path("runs", source.name.partition(".")[0])
-    live = model, fast_model
-    return Run(folder, manifest, live, run_code=arguments.run_code, concurrency=arguments.concurrency), folder
+    source = Path(arguments.problems)
+    run = _replay(arguments, source) if (source / MANIFEST).is_file() else _live(arguments, source)
+    return run, arguments.out or run.folder
 
 
 def strategies_of(arguments: Namespace) -> tuple[list["Strategy"], list["Strategy"]]:
@@ -78,12 +45,48 @@ def strategies_of(arguments: Namespace) -> tuple[list["Strategy"], list["Strateg
     return [Strategy.parse(text) for text in arguments.strategies or ()], from_file
 
 
+def _live(arguments: Namespace, source: Path) -> "Run":
+    from ft_graph.evaluation.problems import read_problems
+    from ft_graph.evaluation.replay import Identity
+    from ft_graph.evaluation.runs import Manifest, Run
+    from ft_graph.loading import load_models
+
+    problems, where = problems_of(arguments), options.backend_options(arguments)
+    examples = read_problems(path) if (path := getattr(arguments, "examples", None)) else problems
+    model, fast_model = live = load_models(arguments.model, None, arguments.checkpoint, where)
+    manifest = Manifest(
+        source=source.name,
+        model=Identity.of(model, options=where),
+        fast_model=Identity.of(fast_model, arguments.checkpoint, where),
+        policy=_policy_parts(arguments)[0],
+        repeats=arguments.repeats or 1,
+        examples=examples[:10],
+        problems=problems,
+    )
+    folder = arguments.out or Path("runs", source.name.partition(".")[0])
+    return Run(folder, manifest, live, run_code=arguments.run_code, concurrency=arguments.concurrency)
+
+
+def _replay(arguments: Namespace, folder: Path) -> "Run":
+    from ft_graph.errors import InputError
+    from ft_graph.evaluation.runs import Manifest, Run
+
+    if arguments.model != DEFAULT_MODEL or arguments.checkpoint or options.backend_options(arguments):
+        raise InputError(f"A run replays with no model. To add to it, give its problems and --out {folder}.")
+    earlier = Manifest.load(folder)
+    changes = {
+        "policy": earlier.policy | _policy_parts(arguments)[0],
+        "repeats": arguments.repeats or earlier.repeats,
+        "problems": earlier.problems[: arguments.limit],
+    }
+    return Run(folder, Manifest.model_validate(dict(earlier) | changes), run_code=arguments.run_code)
+
+
 def _policy_parts(arguments: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings for every strategy, and those of a policy file that always thinking must not inherit."""
     shared = options.policy_of(arguments).settings
-    own = {"strategy", "lanes", "router_shift", "escalation"} | (
-        set() if arguments.thinking_budget else {"thinking_budget"}
-    )
-    return {name: shared[name] for name in shared if name not in own}, {
-        name: shared[name] for name in own & set(shared)
-    }
+    names = ["strategy", "lanes", "router_shift", "escalation"]
+    if not arguments.thinking_budget:
+        names.append("thinking_budget")
+    own = {name: shared.pop(name) for name in names if name in shared}
+    return shared, own

@@ -34,6 +34,7 @@ class Outcome:
     answer: str | None = None
     tokens: int = 0
     """Every token that was sampled, on discarded drafts and aborted lanes too."""
+    reasoning_tokens: int = 0
     steps: int = 0
     """Latency: the tokens that had to be decoded one after another."""
     path: str | None = None

@@ -80,37 +80,44 @@ class Player:
         policy, start = self._policy(strategy, trial), asyncio.get_running_loop().time()
         gaps: list[Gap] = []
 
-        async def turn(voter: int = 0) -> dict[str, Any]:
-            rewrite = partial(strategy.rewrite, examples=self.examples, voter=voter)
-            model = _StandIn(self.model, rewrite, gaps, self.model.name, None)
-            fast = _StandIn(
-                self.fast_model, rewrite, gaps, self.fast_model.name, self.fast_model.codebook_task
+        if strategy.kind == "vote":
+            states = await asyncio.gather(
+                *(self._turn(strategy, policy, question, gaps, n) for n in range(VOTES))
             )
-            state: dict[str, Any] = {}
-            with suppress(*LACKING):
-                await walk(
-                    Setup(model, model if strategy.kind == "nothinking" else fast, policy), question, state
-                )
-                state["adopted"] = next(name for name in PATHS if state[name])
-            return state
+        else:
+            states = [await self._turn(strategy, policy, question, gaps)]
 
-        states = await asyncio.gather(*map(turn, range(VOTES))) if strategy.kind == "vote" else [await turn()]
         outcome = Outcome(trial, steps=steps_since(start))
-        outcome.tokens = sum(
-            state[name]["tokens"] for state in states for name in _BRANCHES if state.get(name)
-        )
+        for result in (state[name] for state in states for name in _BRANCHES if state.get(name)):
+            outcome.tokens += result["tokens"]
+            outcome.reasoning_tokens += result["reasoning_tokens"]
         for gap in gaps:
-            setattr(
-                outcome,
-                "not_recorded" if isinstance(gap.error, NotRecordedError) else "error",
-                str(gap.error),
-            )
+            if isinstance(gap.error, NotRecordedError):
+                outcome.not_recorded = str(gap.error)
+            else:
+                outcome.error = str(gap.error)
         self._judge_first_stage(outcome, states[0])
         if all("adopted" in state for state in states):
             draft = majority([state[state["adopted"]]["draft"] for state in states], policy)
             outcome.correct, outcome.answer, _ = self.grade(trial.problem, draft["text"])
             outcome.path, outcome.cut_off = PATHS[states[0]["adopted"]], ran_out(draft)
         return outcome, gaps
+
+    async def _turn(
+        self, strategy: Strategy, policy: Policy, question: HumanMessage, gaps: list[Gap], voter: int = 0
+    ) -> dict[str, Any]:
+        """The graph's last state. If it came to a reply, `adopted` names the branch."""
+        rewrite = partial(strategy.rewrite, examples=self.examples, voter=voter)
+        model = fast = _StandIn(self.model, rewrite, gaps, self.model.name, None)
+        if strategy.kind != "nothinking":
+            fast = _StandIn(
+                self.fast_model, rewrite, gaps, self.fast_model.name, self.fast_model.codebook_task
+            )
+        state: dict[str, Any] = {}
+        with suppress(*LACKING):
+            await walk(Setup(model, fast, policy), question, state)
+            state["adopted"] = next(name for name in PATHS if state[name])
+        return state
 
     def _judge_first_stage(self, outcome: Outcome, state: dict[str, Any]) -> None:
         outcome.router_score = state["plan"]["router_score"] if "plan" in state else None

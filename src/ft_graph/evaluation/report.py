@@ -112,7 +112,7 @@ def plain(figures: Performance | Consistency | None) -> dict[str, Any] | None:
 
 def _outcome(outcome: Outcome) -> dict[str, Any]:
     problem = outcome.trial.problem
-    known = ("correct", "answer", "tokens", "steps", "path", "cut_off")
+    known = ("correct", "answer", "tokens", "reasoning_tokens", "steps", "path", "cut_off")
     return {
         "id": problem.id,
         "kind": problem.kind,

@@ -97,8 +97,8 @@ class Run:
         """Each strategy's outcome in each trial. With live models, what is lacking is recorded first."""
         done = self.track(len(trials))
         if self.live:
-            self.manifest.save(self.folder)
             rows = asyncio.run(self._record(strategies, trials, done))
+            self.manifest.save(self.folder)  # only now, so that a mistyped model spoils no earlier run
         else:
             rows = run_virtually(self._replay(strategies, trials, done))
         return {strategy: [row[place] for row in rows] for place, strategy in enumerate(strategies)}
@@ -153,13 +153,14 @@ class Run:
                 with suppress(*LACKING):  # it is in the recording now, and the replay reports it
                     await (gap.model.record_score if gap.is_score else gap.model.record)(gap.ask)
 
+        def replay(trial: Trial) -> tuple[list[Outcome], list[Gap]]:
+            return run_virtually(self._play(strategies, trial))
+
         async def work() -> None:
             for place, trial in waiting:
                 tried: set[object] = set()
                 while True:
-                    rows[place], gaps = await asyncio.to_thread(
-                        lambda: run_virtually(self._play(strategies, trial))  # noqa: B023
-                    )
+                    rows[place], gaps = await asyncio.to_thread(replay, trial)
                     if not (wanted := _worth_trying(gaps, tried)):
                         break
                     await _together(map(fill, wanted))
@@ -173,10 +174,8 @@ def _worth_trying(gaps: list[Gap], tried: set[object]) -> list[Gap]:
     """Each gap once. Of a pass's budgets the largest goes first, since it may serve the others."""
 
     def budgets(gap: Gap) -> tuple[float, float]:
-        policy = gap.ask.policy
-        return (
-            policy.thinking_budget or inf
-        ) if gap.ask.mode == "thinking" else 0, policy.answer_budget or inf
+        thinking = gap.ask.policy.thinking_budget if gap.ask.mode == "thinking" else None
+        return thinking or inf, gap.ask.policy.answer_budget or inf
 
     wanted: dict[object, Gap] = {}
     for gap in sorted(gaps, key=budgets, reverse=True):

@@ -13,9 +13,19 @@ TWO_LANES = Strategy.of("think", lanes=2)
 def evaluated_by_default(run: Run, trials: Sequence[Trial]) -> list[Strategy]:
     """Ours and the papers' baselines. Without a fast model of its own, `fast` is `nothinking`."""
     manifest = run.manifest
-    own_fast = manifest.fast_model != manifest.model or manifest.fast_model.codebook_task
-    kinds = ["nothinking", *["fast"] * bool(own_fast), "drafts", "joint", "joint-thinking", "joint-before"]
-    return [THINK, *map(Strategy, [*kinds, "few-shot", "vote"]), TWO_LANES, *router_sweep(run, trials)]
+    fast = ["fast"] if manifest.fast_model != manifest.model or manifest.fast_model.codebook_task else []
+    kinds = [
+        "think",
+        "nothinking",
+        *fast,
+        "drafts",
+        "joint",
+        "joint-thinking",
+        "joint-before",
+        "few-shot",
+        "vote",
+    ]
+    return [*map(Strategy, kinds), TWO_LANES, *router_sweep(run, trials)]
 
 
 def calibrated_by_default(run: Run, trials: Sequence[Trial]) -> list[Strategy]:
@@ -30,13 +40,10 @@ def calibrated_by_default(run: Run, trials: Sequence[Trial]) -> list[Strategy]:
 def budget_sweep(run: Run, trials: Sequence[Trial]) -> list[int]:
     """Budgets that would stop a half, a quarter and a tenth of the Thinking passes, and those on record."""
     recorded = {take.thinking_budget for takes in run.recording.takes.values() for take in takes}
-    lengths = (
-        [outcome.tokens for outcome in run.evaluate([THINK], trials)[THINK] if outcome.path]
-        if run.live
-        else []
-    )
-    cuts = quantiles(lengths, n=20, method="inclusive") if len(lengths) > 1 else []
-    budgets = recorded | {_round_above(cut) for cut in cuts[9:10] + cuts[14:15] + cuts[17:18]}
+    passes = run.evaluate([THINK], trials)[THINK] if run.live else []
+    lengths = [outcome.reasoning_tokens for outcome in passes if outcome.path]
+    cuts = quantiles(lengths, n=100, method="inclusive") if len(lengths) > 1 else []
+    budgets = recorded | {_round_above(cuts[percentile - 1]) for percentile in (50, 75, 90) if cuts}
     limit = run.policy.thinking_budget
     return sorted(budget for budget in budgets if budget and (limit is None or budget < limit))
 
