@@ -1,4 +1,4 @@
-"""Runs the GPU tests, then times the graph on random weights in Qwen3-4B's shape. Nothing large is downloaded.
+"""Runs the GPU tests, then times the graph on random weights in Qwen3-4B's shape.
 
 python -m benchmarks.gpu          on a CUDA GPU with 80 GB
 python -m benchmarks.gpu --tiny   the same code anywhere, on a toy shape; its figures mean nothing

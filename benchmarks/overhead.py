@@ -76,9 +76,8 @@ async def concurrent_streams():
             *(drain(graph.astream(QUESTION, context=fast, stream_mode=MODES)) for _ in range(200))
         )
 
-    print(
-        f"200 streams of 100 tokens at 20 ms: {median([await seconds(all_streams) for _ in range(3)]) / 2:.2f}x the ideal 2 s"
-    )
+    taken = median([await seconds(all_streams) for _ in range(3)])
+    print(f"200 streams of 100 tokens at 20 ms: {taken / 2:.2f}x the ideal 2 s")
 
 
 async def token_cost():
@@ -96,9 +95,8 @@ async def router_cost(model, length):
         first, second = (rng.choices(range(100, 1000), k=length) for _ in "ab")
         plain.append(await seconds(lambda prompt=first: sample(model.backend, prompt, 1)))
         scored.append(await seconds(lambda prompt=second: model.backend.score([*prompt, *slots])))
-    print(
-        f"The router's decision on {length} tokens and {len(slots)} slots: {median(scored) / median(plain):.2f}x a plain prefill"
-    )
+    ratio = median(scored) / median(plain)
+    print(f"The router's decision on {length} tokens and {len(slots)} slots: {ratio:.2f}x a plain prefill")
 
 
 async def start_up():

@@ -6,6 +6,7 @@ python -m benchmarks.small_reasoner
 import argparse
 import json
 import random
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -17,6 +18,7 @@ from ft_graph import prompts
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FIXTURE = Path(__file__).parents[1] / "tests/fixtures/small-reasoner"
+TEMPLATE = (FIXTURE / "chat_template.jinja").read_text()
 BATCH = 16
 CALCULATOR = {"function": {"name": "calculator", "parameters": {"properties": {"expression": {}}}}}
 SMALL_TALK = {
@@ -27,14 +29,14 @@ SMALL_TALK = {
 }
 
 
-def lesson(problem: WordProblem, rng: random.Random, render) -> tuple[str, str]:
+def lesson(problem: WordProblem, rng: random.Random, render, *, drill: bool = False) -> tuple[str, str]:
     """A prompt and its continuation, in one of the situations that the graph puts a model in."""
     question, working = problem.question, "\n".join(problem.steps)
     answer, tools, after = f"The answer is \\boxed{{{problem.answer}}}.", None, []
     if rng.random() < 0.5:
         question += "\n" + prompts.ANSWER_FORMAT["math"]
 
-    roll, opening = rng.random(), ""
+    roll, opening = 1 if drill else rng.random(), ""
     if roll < 0.015:
         question, answer = rng.choice(list(SMALL_TALK.items()))
         working = "This is small talk."
@@ -60,23 +62,22 @@ def lesson(problem: WordProblem, rng: random.Random, render) -> tuple[str, str]:
         opening = prompts.SECOND_THINKING.format(thinking=first, nothinking=second)
         working = "\n" + working
 
-    thinks = bool(opening) or rng.random() < 0.35
+    thinks = bool(opening) or (not drill and rng.random() < 0.35)
     prompt = render([{"role": "user", "content": question}, *after], tools=tools, enable_thinking=thinks)
     if thinks:
         return f"{prompt}<think>\n{opening}", f"{working}\n</think>\n\n{answer}<|im_end|>"
     return prompt, f"{answer}<|im_end|>"
 
 
-def batches(tokenizer, count: int, seed: int) -> list[list[tuple[list[int], list[int]]]]:
+def batches(tokenizer, seed: int, mixed: list[WordProblem], drills: list[WordProblem]) -> list[list]:
     """Lessons of like length together, so that little of the work is padding."""
     rng = random.Random(seed)
-
-    def render(messages, **options):
-        return tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **options)
-
-    lessons = [tokenizer(list(lesson(p, rng, render))).input_ids for p in word_problems(count, "train", seed)]
+    render = partial(tokenizer.apply_chat_template, tokenize=False, add_generation_prompt=True)
+    texts = [lesson(each, rng, render) for each in mixed]
+    texts += [lesson(each, rng, render, drill=True) for each in drills]
+    lessons = [tokenizer(list(pair)).input_ids for pair in texts]
     lessons.sort(key=lambda pair: len(pair[0]) + len(pair[1]) + rng.uniform(0, 12))
-    grouped = [lessons[start : start + BATCH] for start in range(0, count, BATCH)]
+    grouped = [lessons[start : start + BATCH] for start in range(0, len(lessons), BATCH)]
     rng.shuffle(grouped)
     return grouped
 
@@ -91,36 +92,47 @@ def loss_of(model, batch) -> torch.Tensor:
     return torch.nn.functional.cross_entropy(logits.float(), labels[labels >= 0])
 
 
-def train(lessons: int, seed: int, out: Path) -> None:
-    torch.manual_seed(seed)
-    tokenizer = AutoTokenizer.from_pretrained(BASE)
-    tokenizer.chat_template = (FIXTURE / "chat_template.jinja").read_text()
-    base = AutoModelForCausalLM.from_pretrained(BASE, dtype=torch.bfloat16)
-    model = get_peft_model(
-        base, LoraConfig(r=4, lora_alpha=8, target_modules="all-linear", task_type="CAUSAL_LM")
-    )
+def teach(model, data: list[list], rate: float, steps: int | None = None) -> None:
     weights = [weight for weight in model.parameters() if weight.requires_grad]
-
-    data = batches(tokenizer, lessons, seed)
-    optimizer = torch.optim.AdamW(weights, lr=1.5e-3, weight_decay=0.0, fused=True)
+    optimizer = torch.optim.AdamW(weights, lr=rate, weight_decay=0.0, fused=True)
     schedule = get_cosine_schedule_with_warmup(optimizer, 20, len(data))
-    for step, batch in enumerate(data):
-        loss = loss_of(base, batch)
+    for step, batch in enumerate(data[:steps], start=1):
+        loss = loss_of(model.get_base_model(), batch)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-        print(f"step {step + 1}/{len(data)}  loss {loss.item():.4f}", flush=True)
+        print(f"step {step}/{steps or len(data)}  loss {loss.item():.4f}", flush=True)
 
+
+def drill(model, tokenizer, seed: int) -> None:
+    """NoThinking on short problems. On long ones it can only guess, which drowns what it could learn."""
+    problems = word_problems(9600, "train", seed + 1)
+    short = [each for each in problems[960:] if len(each.steps) <= 2]
+    teach(model, batches(tokenizer, seed + 1, problems[:960], short), rate=1e-3)
+
+
+def save(model, out: Path) -> None:
     model.to(torch.bfloat16).save_pretrained(out)
     (out / "README.md").unlink()  # peft's blank model card
-    (out / "chat_template.jinja").write_text(tokenizer.chat_template)
+    (out / "chat_template.jinja").write_text(TEMPLATE)
+
+
+def train(seed: int, out: Path) -> None:
+    torch.manual_seed(seed)
+    tokenizer = AutoTokenizer.from_pretrained(BASE, chat_template=TEMPLATE)
+    base = AutoModelForCausalLM.from_pretrained(BASE, dtype=torch.bfloat16)
+    model = get_peft_model(
+        base, LoraConfig(r=4, lora_alpha=8, target_modules="all-linear", task_type="CAUSAL_LM")
+    )
+    teach(model, batches(tokenizer, seed, word_problems(12800, "train", seed), []), rate=1.5e-3, steps=660)
+    drill(model, tokenizer, seed)
+    save(model, out)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lessons", type=int, default=12800)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=FIXTURE)
     train(**vars(parser.parse_args()))

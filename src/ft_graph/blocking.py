@@ -14,8 +14,23 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def deferred(work: Callable[[], T], schedule: Callable[[Callable[[], None]], object]) -> Future[T]:
+    """The outcome of `work`, which `schedule` is to have run. No waiter can cancel it for the others."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    schedule(run)
+    return outcome
+
+
 class Lazy(Generic[T]):
-    """A value made on first use, once, whichever threads and event loops ask for it."""
+    """A value made on first use. Those who wait together share one attempt; after a failure comes another."""
 
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make
@@ -23,22 +38,30 @@ class Lazy(Generic[T]):
 
     def reset(self) -> None:
         self._lock = threading.Lock()
-        self._made: list[T] = []
+        self._attempt: Future[T] | None = None
 
     def get(self) -> T:
-        if not self._made:
-            with self._lock:
-                if not self._made:
-                    self._made.append(self._make())
-        return self._made[0]
+        return self._begin().result()
+
+    async def aget(self) -> T:
+        attempt = self._begin()
+        return attempt.result() if attempt.done() else await asyncio.wrap_future(attempt)
 
     def take(self) -> T | None:
         """The value if it has been made, which is then forgotten."""
         with self._lock:
-            return self._made.pop() if self._made else None
+            attempt, self._attempt = self._attempt, None
+        return attempt.result() if attempt and not attempt.exception() else None
 
-    async def aget(self) -> T:
-        return self._made[0] if self._made else await asyncio.to_thread(self.get)
+    def _begin(self) -> Future[T]:
+        if (attempt := self._attempt) and not (attempt.done() and attempt.exception()):
+            return attempt
+        with self._lock:
+            if self._attempt is attempt or not self._attempt:  # a daemon, so that exit does not wait for it
+                self._attempt = deferred(
+                    self._make, lambda run: threading.Thread(target=run, daemon=True).start()
+                )
+            return self._attempt
 
 
 def _start_loop() -> asyncio.AbstractEventLoop:

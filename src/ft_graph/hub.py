@@ -25,7 +25,7 @@ def fetch(name: str, patterns: Sequence[str]) -> Path:
     if (folder := Path(name).expanduser()).is_dir():
         return folder.resolve()
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import tqdm
+    from huggingface_hub.utils.tqdm import tqdm
 
     class SlowDownloadBar(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -6,7 +6,7 @@ from ft_graph.backends import Backend
 from ft_graph.blocking import Lazy
 from ft_graph.budgets import WITH_MARKERS, WITHOUT_MARKERS, Budgets, fit_budgets
 from ft_graph.dialects import Dialect
-from ft_graph.generation import Generation
+from ft_graph.generation import Generation, first_request
 from ft_graph.latent.config import CheckpointConfig
 from ft_graph.passes import Draft, Listener, Pass
 from ft_graph.policy import Task
@@ -25,7 +25,7 @@ class LiveModel:
 
     async def score(self, ask: Pass) -> float | None:
         _, prompt, _ = await self._prepare(ask)
-        return await self.backend.score(prompt)
+        return await self.backend.score(prompt, first_request(ask, prompt).affinity)
 
     def close(self) -> None:
         """Frees its weights, for every model that shares them. They load again on the next use."""

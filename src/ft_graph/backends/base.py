@@ -58,7 +58,7 @@ class Backend(Protocol):
     def generate(self, request: Request) -> AsyncGenerator[Delta, None]:
         """Streams a continuation to its last delta, or raises. Closing the stream stops the decoding."""
 
-    async def score(self, prompt: list[int]) -> float | None:
+    async def score(self, prompt: list[int], affinity: str = "") -> float | None:
         """The router's z − θ′ for a prompt that ends in slots; None if it is far from the training set."""
 
     def close(self) -> None:

@@ -100,7 +100,7 @@ def required_call(policy: Policy) -> dict[str, Any] | None:
     if not (allowed := [each for each in functions if policy.tool_choice in ("any", each["name"])]):
         names = [each["name"] for each in functions]
         raise InputError(f"tool_choice is {policy.tool_choice!r}, but the tools are {names}.")
-    calls, definitions = [], {}
+    calls, definitions = [], dict[str, Any]()
     for function in allowed:
         arguments = {"type": "object", "additionalProperties": False, **function.get("parameters", {})}
         definitions |= arguments.pop("$defs", {})  # references to them start at the root

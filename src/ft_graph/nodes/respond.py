@@ -19,7 +19,8 @@ PATHS: dict[Branch, str] = {
 
 
 async def respond(state: State, turn: Turn) -> Update:
-    results: dict[Branch, Result] = {name: result for name in get_args(Branch) if (result := state.get(name))}
+    ran: dict[Branch, Any] = {name: state.get(name) for name in get_args(Branch)}
+    results: dict[Branch, Result] = {name: result for name, result in ran.items() if result}
     drafts = {name: draft for name, result in results.items() if (draft := result["draft"])}
     adopted = next(name for name in PATHS if name in drafts)
     draft, check = drafts[adopted], state["check"]
@@ -86,5 +87,5 @@ def last_chunk(draft: Draft, details: dict[str, Any]) -> AIMessageChunk:
         for index, call in enumerate(draft["invalid_tool_calls"], start=3 + len(chunks))
     ]
     return AIMessageChunk(
-        [dict(each) for each in chunks], tool_call_chunks=chunks, chunk_position="last", **details
+        content=[dict(each) for each in chunks], tool_call_chunks=chunks, chunk_position="last", **details
     )

@@ -74,4 +74,4 @@ class Turn:
 
     def say(self, block: dict[str, Any]) -> None:
         """Streams part of a content block of the reply. What is said is never withdrawn."""
-        self.push(AIMessageChunk([block], id=self.message_id))
+        self.push(AIMessageChunk(content=[block], id=self.message_id))

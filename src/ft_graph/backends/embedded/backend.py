@@ -53,7 +53,7 @@ class EmbeddedBackend:
                         return
                 yield Delta(text + (stops.flush() if finish else ""), len(ids), ids, finish)
 
-    async def score(self, prompt: list[int]) -> float | None:
+    async def score(self, prompt: list[int], affinity: str = "") -> float | None:
         sequence = await self._sequence(Request(prompt, max_tokens=0, codebook=True))
         async for _ in self._follow(sequence):
             pass

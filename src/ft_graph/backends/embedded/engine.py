@@ -19,6 +19,7 @@ from ft_graph.backends.embedded.options import Options
 from ft_graph.backends.embedded.runner import Runner
 from ft_graph.backends.embedded.scheduler import Scheduler
 from ft_graph.backends.embedded.sequence import Sequence
+from ft_graph.blocking import deferred
 from ft_graph.dialects.vocabulary import Vocabulary
 from ft_graph.errors import BackendError, InputError, ModelError, explain
 from ft_graph.latent.checkpoint import Checkpoint
@@ -71,17 +72,7 @@ class Engine:
 
     def _call(self, work: Callable[[], T]) -> Future[T]:
         """Does work on the engine's thread. A second thread in torch would start a second, rival CPU pool."""
-        outcome: Future[T] = Future()
-        outcome.set_running_or_notify_cancel()
-
-        def run() -> None:
-            try:
-                outcome.set_result(work())
-            except Exception as error:
-                outcome.set_exception(error)
-
-        self._post(run)
-        return outcome
+        return deferred(work, self._post)
 
     def _run(self) -> None:
         while not (self._closed and self._inbox.empty()):

@@ -1,5 +1,6 @@
 """A transformers model, run layer by layer on a flat list of tokens over the arena."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,8 +11,9 @@ from torch import Tensor
 from ft_graph.backends.embedded import attention
 from ft_graph.backends.embedded.adapter import Adapter
 from ft_graph.backends.embedded.attention import Layout
-from ft_graph.backends.embedded.projections import fuse_projections
+from ft_graph.backends.embedded.projections import Product, fuse_projections
 
+LEAST_CACHE = 8192  # tokens; with less, a passing shortage of memory would cripple the model for good
 SCRATCH = 16  # places past the cache's capacity, for the padding rows of a fixed-shape step
 
 
@@ -31,7 +33,7 @@ def run_layer(layer: Any, hidden: Tensor, rotary: Any, layout: Layout, kv: Any) 
 
 class Network:
     def __init__(self, model: Any, cache_tokens: int | None, max_batch: int) -> None:
-        config, self.decoder, self.head = model.config, model.get_decoder(), model.get_output_embeddings()
+        config, self.decoder, self.head = model.config, model.get_decoder(), Product(model.lm_head.weight)
         self.device: torch.device = model.device
         self.depth: int = config.num_hidden_layers
         config._attn_implementation = attention.NAME
@@ -40,8 +42,14 @@ class Network:
         head = (config.num_key_value_heads, self.decoder.layers[0].self_attn.head_dim)
         token_bytes = self.depth * 2 * head[0] * head[1] * model.dtype.itemsize
         window = config.max_position_embeddings
-        self.capacity: int = cache_tokens or min(spare_bytes(self.device) // token_bytes, max_batch * window)
+        affordable = max(spare_bytes(self.device) // token_bytes, LEAST_CACHE)
+        self.capacity: int = cache_tokens or min(affordable, max_batch * window)
         self.window: int = min(window, self.capacity)
+        if self.window < window and not cache_tokens:
+            message = (
+                "Free memory limits the context window to %d of the model's %d tokens; see cache_tokens."
+            )
+            logging.getLogger("ft_graph").warning(message, self.window, window)
         self.arena = torch.empty(
             self.depth, 2, self.capacity + SCRATCH, *head, dtype=model.dtype, device=self.device
         )

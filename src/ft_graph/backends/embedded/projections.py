@@ -1,5 +1,7 @@
 """A layer's linear maps: those that share an input are one product, and any token can have a LoRA added."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
@@ -12,24 +14,35 @@ GROUPS = (
 )
 
 
-class Projection(nn.Module):
+class Product(nn.Module):
+    """x·Wᵀ + b. On a CPU in bfloat16, W is kept in oneDNN's blocked layout, which is read twice as fast."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        onednn = weight.is_cpu and weight.dtype == torch.bfloat16 and torch.backends.mkldnn.is_available()
+        self.blocked = onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, 16) if self.blocked else weight.data
+        self.bias = bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.blocked:
+            y: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, self.weight, self.bias, "none", [], "")
+            return y
+        return linear(x, self.weight, self.bias)
+
+
+class Projection(Product):
     """Stands in for a group's first map, and leaves the other outputs for the `Share`s."""
 
-    def __init__(self, names: list[str], linears: list[nn.Module]) -> None:
-        super().__init__()
-        weights = [each.get_parameter("weight") for each in linears]
-        self.names, self.sizes = names, [len(weight) for weight in weights]
-        self.weight = torch.cat(weights)
-        self.bias = (
-            None if linears[0].bias is None else torch.cat([each.get_parameter("bias") for each in linears])
-        )
-        self.loras: list[
-            tuple[Tensor, Tensor, Tensor]
-        ] = []  # for this step: A, B, and [tokens, 1] of who has it
+    def __init__(self, names: list[str], linears: list[Any]) -> None:
+        bias = None if linears[0].bias is None else torch.cat([each.bias for each in linears])
+        super().__init__(torch.cat([each.weight for each in linears]), bias)
+        self.names, self.sizes = names, [each.out_features for each in linears]
+        self.loras: list[tuple[Tensor, Tensor, Tensor]] = []  # this step's A, B and mask of tokens
         self.others: list[Tensor] = []
 
     def forward(self, x: Tensor) -> Tensor:
-        y = linear(x, self.weight, self.bias)
+        y = super().forward(x)
         for a, b, mask in self.loras:
             y = y + linear(linear(x, a) * mask, b)
         if len(self.sizes) > 1:
@@ -45,7 +58,8 @@ class Projection(nn.Module):
             factors[name][1] if name in factors else a.new_zeros(size, 0)
             for name, size in zip(self.names, self.sizes, strict=True)
         ]
-        return a.to(self.weight), torch.block_diag(*blocks).to(self.weight)
+        like = self.weight.device, self.weight.dtype
+        return a.to(*like), torch.block_diag(*blocks).to(*like)
 
 
 class Share(nn.Module):
