@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from ft_graph.latent.config import CheckpointConfig
 from tests.backends import deployments
 from tests.backends.deployments import ON_VLLM, VLLM
 from tests.latent.random_checkpoint import random_checkpoint
@@ -20,6 +21,11 @@ def checkpoint(reasoner, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def base(checkpoint):
+    return CheckpointConfig.load(checkpoint).base.name
+
+
+@pytest.fixture(scope="session")
 def private_cache(tmp_path_factory):
     """Keeps merged adapters out of the user's cache, and leaves downloaded models where they are."""
     from huggingface_hub.constants import HF_HOME
@@ -33,16 +39,16 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(
     scope="session", params=[*ON_VLLM, "embedded", pytest.param("llama-server", marks=needs_llama)]
 )
-def deployment(request, reasoner, checkpoint, private_cache, tmp_path_factory):
+def deployment(request, base, checkpoint, private_cache, tmp_path_factory):
     """The small reasoner in float32 on each real backend, with the checkpoint where one can be served."""
     if request.param == "embedded":
-        started = deployments.embedded(reasoner, checkpoint)
+        started = deployments.embedded(base, checkpoint)
     elif request.param == "llama-server":
         from tests.backends.gguf_file import write_gguf
 
-        started = deployments.llama_server(reasoner, write_gguf(reasoner, tmp_path_factory.mktemp("gguf")))
+        started = deployments.llama_server(base, write_gguf(base, tmp_path_factory.mktemp("gguf")))
     else:
         start, arguments = VLLM[request.param]
-        started = start(reasoner, checkpoint, **arguments)
+        started = start(base, checkpoint, **arguments)
     with started as deployment:
         yield deployment

@@ -71,7 +71,7 @@ def vllm_in_process(name, checkpoint, **arguments):
     try:
         yield Deployment(model, *vllm_gauges(generate_latest))
     finally:
-        model.backend.close()
+        model.close()
 
 
 @contextmanager

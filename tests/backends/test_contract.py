@@ -34,9 +34,9 @@ def ending(**settings):
 
 
 @pytest.fixture(scope="session")
-def greedy():
+def greedy(base):
     """transformers' own continuation of a request."""
-    model = load_weights(REASONER, "cpu", "float32")
+    model = load_weights(base, "cpu", "float32")
 
     def generate(request):
         ids = torch.tensor([request.prompt])

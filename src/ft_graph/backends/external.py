@@ -11,7 +11,7 @@ from ft_graph.backends.relay import Emit, in_background, relay
 from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.blocking import Lazy
 from ft_graph.dialects import Dialect
-from ft_graph.errors import InputError, PromptTooLongError
+from ft_graph.errors import InputError
 from ft_graph.splitter import Splitter
 
 MOST_STOPS = 4  # OpenAI's limit, which vLLM keeps
@@ -28,11 +28,14 @@ class ExternalBackend(ABC):
     async def context_window(self) -> int: ...
 
     @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
     async def _decode(self, request: Request, sampling: dict[str, Any], emit: Emit) -> None:
         """Emits a continuation up to its last delta, or raises."""
 
     @abstractmethod
-    async def _logprobs(self, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
+    async def _logprobs(self, request: Request, checkpoint: ServedCheckpoint) -> dict[int, float]:
         """After a codebook prompt: the log-probabilities of the likeliest token and of the score's two."""
 
     async def generate(self, request: Request) -> AsyncGenerator[Delta, None]:
@@ -47,22 +50,16 @@ class ExternalBackend(ABC):
                 if stops.rest:
                     return
 
-    async def score(self, prompt: list[int]) -> float | None:
-        await self._check(Request(prompt, max_tokens=1, codebook=True))
+    async def score(self, prompt: list[int], affinity: str = "") -> float | None:
+        await self._check(request := Request(prompt, max_tokens=1, codebook=True, affinity=affinity))
         assert self.checkpoint
-        return self.checkpoint.read_score(await in_background(self._logprobs(prompt, self.checkpoint)))
+        return self.checkpoint.read_score(await in_background(self._logprobs(request, self.checkpoint)))
 
     async def _check(self, request: Request) -> None:
         """Refuses what an engine would silently clip, or answer without the codebook."""
         if request.codebook and not self.checkpoint:
             raise InputError(f"{self.name!r} was loaded without a checkpoint, so it has no codebook.")
-        if not request.prompt:
-            raise InputError("The prompt is empty.")
-        if len(request.prompt) + request.max_tokens > (window := await self.context_window()):
-            raise PromptTooLongError(
-                f"A prompt of {len(request.prompt):,} tokens and {request.max_tokens:,} more do not fit in "
-                f"the context window of {window:,}."
-            )
+        request.check_fits(await self.context_window())
 
 
 def sampling_settings(request: Request, end_ids: frozenset[int]) -> dict[str, Any]:

@@ -36,12 +36,13 @@ def run(arguments: Namespace) -> None:
 
 def command(model: str | None, checkpoint: str | None, flags: list[str]) -> list[str]:
     from ft_graph.backends.vllm.arguments import engine_arguments, lora_folder
-    from ft_graph.backends.vllm.checkpoint import ServedCheckpoint, locate
+    from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
+    from ft_graph.hub import canonical
 
-    served = ServedCheckpoint.load(locate(checkpoint)) if checkpoint else None
+    served = ServedCheckpoint.load(canonical(checkpoint)) if checkpoint else None
     given, flags = shared_flags(flags)
     name = model or (served.config.base.name if served else DEFAULT_MODEL)
-    settings = engine_arguments(locate(name), served, given)
+    settings = engine_arguments(canonical(name), served, given)
     if served and served.lora_name:
         settings["lora_modules"] = {"name": served.lora_name, "path": lora_folder(served)}
     words = ["serve", settings.pop("model")]

@@ -8,6 +8,7 @@ from ft_graph import create_graph, load_model
 from ft_graph.backends import Request
 from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.errors import InputError, ModelError
+from tests.backends import pages
 from tests.backends.deployments import collect
 from tests.backends.server.mock import chunk, fails, replies, says, streams
 from tests.latent.random_checkpoint import random_checkpoint
@@ -32,6 +33,9 @@ async def test_requests_share_one_connection_even_across_backends(server):
     for _ in range(3):
         await collect(backend_on(server), HELLO)
     assert (len(server.peers), server.listings) == (1, 1)
+    backend_on(server).close()
+    await collect(backend_on(server), HELLO)
+    assert (len(server.peers), server.listings) == (2, 2)
 
 
 async def test_without_token_ids_the_count_comes_from_the_usage(server):
@@ -128,6 +132,7 @@ def test_only_the_fast_path_runs_under_the_checkpoints_lora(plugged, tiny, check
     reply = graph.invoke(QUESTION)["messages"][-1]
     assert reply.response_metadata["ft_graph"]["router_score"] == pytest.approx(-2.5)
     assert [body["model"] for body in plugged.bodies] == [checkpoint.lora_name] * 3
+    assert plugged.headers[-2]["X-Session-ID"] == plugged.headers[-1]["X-Session-ID"]
 
     plugged.bodies.clear()
     plugged.acts = [scores(checkpoint, 2.5), says("\\boxed{4}")]
@@ -167,3 +172,25 @@ graph = ft_graph.create_graph({tiny!r}, checkpoint={checkpoint.name!r}, base_url
 print(json.dumps([graph.invoke({QUESTION})["messages"][-1].text, "torch" in sys.modules]))
 """
     assert json.loads(subprocess.check_output([sys.executable, "-c", script])) == ["\\boxed{4}", False]
+
+
+def test_the_manuals_examples_run(plugged, tiny, checkpoint, capsys):
+    exec(pages.adapt(pages.ON_A_SERVER, tiny, plugged.url), {})
+    assert capsys.readouterr().out == "Hello there\n"
+
+    exec(pages.adapt(pages.ON_TWO_SERVERS, tiny, plugged.url, checkpoint.name), names := {})
+    plugged.acts = [scores(checkpoint, 0), scores(checkpoint, -1), says("\\boxed{4}")]
+    assert names["graph"].invoke(QUESTION)["messages"][-1].text == "\\boxed{4}"
+
+
+def test_a_conversations_requests_share_a_key_for_load_balancers(server):
+    graph = create_graph(SMOL_135M, base_url=server.url)
+
+    def keys(*messages):
+        server.headers.clear()
+        graph.invoke({"messages": list(messages)})
+        return {each["X-Session-ID"] for each in server.headers if "Content-Length" in each}
+
+    first = keys("Hi")
+    assert len(first) == 1 < len(server.bodies)
+    assert keys("Hi", ("ai", "Hello"), "And?") == first != keys("Ho")

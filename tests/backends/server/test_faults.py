@@ -93,6 +93,7 @@ def test_a_fault_in_mid_stream_is_an_error_and_stores_no_reply(server, fault):
         (fails(404, "Not Found"), BackendError, "must offer raw completions"),
         (fails(404, "The model `x` does not exist."), ModelError, "no longer serves"),
         (fails(400, "Bad schema."), InputError, "refused the request: Bad schema"),
+        (streams({"error": {"message": "Bad schema.", "code": 400}}), InputError, "request: Bad schema"),
         (streams({"choices": [{"delta": {"content": "Hi"}}]}), BackendError, "raw completions"),
     ],
 )

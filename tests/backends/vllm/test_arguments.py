@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from ft_graph.backends.embedded.weights import load_weights
-from ft_graph.backends.vllm.arguments import engine_arguments, plain_model
+from ft_graph.backends.vllm.arguments import engine_arguments
 from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
+from ft_graph.backends.vllm.merging import plain_model
 from ft_graph.cli import main
 from ft_graph.errors import ModelError
 from tests.latent.random_checkpoint import random_checkpoint

@@ -8,12 +8,23 @@ import psutil
 import pytest
 
 from ft_graph import Policy, create_graph, load_model
+from ft_graph.backends import Request
 from ft_graph.backends.vllm import arguments
 from ft_graph.errors import BackendError, InputError, ModelError
-from tests.backends.deployments import ENGINE, flags, kill, needs_vllm, serving
+from tests.backends import pages
+from tests.backends.deployments import (
+    ENGINE,
+    embedded,
+    flags,
+    kill,
+    needs_vllm,
+    serving,
+    slow,
+    vllm_in_process,
+)
 from tests.latent.random_checkpoint import random_checkpoint
 from tests.scripted import SMOL_135M
-from tests.tiny import tiny_model
+from tests.tiny import sample, tiny_model
 
 QUESTION = {"messages": [("user", "Hi")]}
 
@@ -25,7 +36,7 @@ def tiny(tmp_path_factory):
 
 def test_a_missing_vllm_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(arguments, "find_spec", lambda _: None)
-    with pytest.raises(BackendError, match=r"pip install 'ft-graph\[vllm\]'"):
+    with pytest.raises(BackendError, match=r"pip install '\.\[vllm\]'"):
         load_model(SMOL_135M, backend="vllm")
 
 
@@ -34,6 +45,7 @@ def test_the_entry_point_costs_other_vllm_users_nothing():
 import json, sys
 from importlib.metadata import entry_points
 from types import SimpleNamespace as Namespace
+from pydantic import ValidationError  # vLLM has imported it by then
 
 sys.modules["vllm"] = Namespace(ModelRegistry=Namespace(register_model=lambda *names: None))
 plugin, before = entry_points(group="vllm.general_plugins")["ft_graph"], set(sys.modules)
@@ -57,19 +69,18 @@ def test_the_same_weights_and_settings_share_an_engine(tiny):
 
 
 @needs_vllm
-def test_a_script_with_no_main_guard_runs_once_and_leaves_no_process_behind(tiny, tmp_path):
-    (script := tmp_path / "script.py").write_text(f"""
-import json, psutil, ft_graph
-
-print("started")
-graph = ft_graph.create_graph({tiny!r}, backend="vllm", **{ENGINE})
-reply = graph.invoke({QUESTION}, context={{"strategy": "fast", "answer_budget": 5}})["messages"][-1]
-children = [each.pid for each in psutil.Process().children(recursive=True)]
-print(json.dumps([reply.usage_metadata["output_tokens"], children]))
-""")
-    started, result = subprocess.check_output([sys.executable, script], text=True, timeout=900).splitlines()
-    tokens, children = json.loads(result)
-    assert (started, tokens, bool(children)) == ("started", 5, True)
+def test_a_script_with_no_main_guard_runs_once_and_leaves_no_process_behind(tmp_path):
+    tiny = tiny_model(tmp_path, head_dim=32, max_position_embeddings=160)  # it babbles until that is full
+    example = pages.adapt(pages.IN_PROCESS, tiny).replace(
+        'backend="vllm"', 'backend="vllm", enforce_eager=True'
+    )
+    report = "import psutil; print([each.pid for each in psutil.Process().children(recursive=True)])"
+    (script := tmp_path / "script.py").write_text(f"print('started')\n{example}{report}")
+    lines = subprocess.check_output([sys.executable, script], text=True, timeout=900).splitlines()
+    assert lines.count("started") == 1
+    assert not any("INFO" in line for line in lines)
+    children = json.loads(lines[-1])
+    assert children
     left = [each for each in psutil.process_iter() if each.pid in children]
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(left, timeout=3)[1])
 
@@ -93,3 +104,32 @@ def test_a_plain_vllm_serve_wants_its_key_applies_no_checkpoint_and_can_die(tiny
         kill(process)
         with pytest.raises(BackendError, match="cut short"):
             list(chunks)
+
+
+@slow
+@needs_vllm
+async def test_a_qwen3_with_spare_rows_is_served_and_a_dead_engine_is_replaced(tmp_path):
+    name = tiny_model(tmp_path / "model", head_dim=32, vocab_size=49152 + 64, tie_word_embeddings=False)
+    checkpoint, others = (
+        random_checkpoint(name, "portable", tmp_path / "checkpoint"),
+        psutil.Process().children(),
+    )
+    with (
+        embedded(name, checkpoint) as reference,
+        vllm_in_process(name, checkpoint, tensor_parallel_size=2) as ours,
+    ):
+        prompt = [*range(100, 200), *ours.model.checkpoint.slot_ids]
+        expected = await sample(reference.backend, prompt, 20, codebook=True)
+        assert await ours.backend.score(prompt) == pytest.approx(
+            await reference.backend.score(prompt), abs=1e-3
+        )
+
+        deltas = ours.backend.generate(Request(prompt, 900, min_tokens=900))
+        await anext(deltas)
+        for core in psutil.Process().children():
+            if core not in others and "EngineCore" in " ".join(core.cmdline()):
+                core.kill()
+        with pytest.raises(BackendError, match="vLLM failed"):
+            async for delta in deltas:
+                assert delta.finish is None
+        assert await sample(ours.backend, prompt, 20, codebook=True) == expected

@@ -22,14 +22,14 @@ LENGTH = 36  # enough to fill the cache block that holds the last slot
 
 
 @pytest.fixture(scope="session")
-def embedded(reasoner, checkpoint):
-    with deployments.embedded(reasoner, checkpoint) as reference:
+def embedded(base, checkpoint):
+    with deployments.embedded(base, checkpoint) as reference:
         yield reference.model
 
 
 @pytest.fixture(scope="session")
-def prompts(reasoner, embedded):
-    dialect = dialect_of(reasoner)
+def prompts(base, embedded):
+    dialect = dialect_of(base)
     asks = [Pass([{"role": "user", "content": each}], "codebook", Policy(task="math")) for each in QUESTIONS]
     return [[*dialect.vocabulary.encode(dialect.prompt(ask)), *embedded.checkpoint.slot_ids] for ask in asks]
 
@@ -67,7 +67,7 @@ async def test_scores_and_greedy_tokens_match_with_a_cold_and_a_warm_cache(deplo
 
 async def test_the_lora_never_touches_a_thinking_request_in_the_same_batch(deployment, embedded):
     vocabulary = embedded.dialect.get().vocabulary
-    prompts = [vocabulary.encode(f"{' '.join(QUESTIONS[:2])} Here is a story about it. Once upon")]
+    prompts = [vocabulary.encode(f"{' '.join(QUESTIONS[:2])} Some unrelated words:")]
     expected = [await tokens(embedded.backend, prompts, 12, codebook) for codebook in (True, False)]
     assert expected[0] != expected[1]
     await tokens(deployment.backend, prompts, 1)  # leaves the LoRA's version of the prefix in the cache
@@ -95,7 +95,7 @@ async def test_the_graph_routes_and_answers_as_it_does_on_the_embedded_runtime(d
     assert (ours.text, ours.usage_metadata) == (theirs.text, theirs.usage_metadata)
 
 
-async def test_a_server_with_another_checkpoint_is_refused(deployment, reasoner, checkpoint, tmp_path):
+async def test_a_server_with_another_checkpoint_is_refused(deployment, base, checkpoint, tmp_path):
     if not deployment.url:
         pytest.skip("an engine in this process has the checkpoint that it was given")
     other = Checkpoint.load(checkpoint)
@@ -104,6 +104,4 @@ async def test_a_server_with_another_checkpoint_is_refused(deployment, reasoner,
         other.config = other.config.model_copy(update={"lora": lora})
         other.save(tmp_path / name)
         with pytest.raises(ModelError, match="does not apply the checkpoint"):
-            await load_model(reasoner, checkpoint=tmp_path / name, base_url=deployment.url).backend.score(
-                [20]
-            )
+            await load_model(base, checkpoint=tmp_path / name, base_url=deployment.url).backend.score([20])

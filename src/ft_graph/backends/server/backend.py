@@ -11,12 +11,12 @@ from ft_graph.backends.external import ExternalBackend
 from ft_graph.backends.relay import Emit, Shared
 from ft_graph.backends.server.connection import Connection
 from ft_graph.backends.server.options import Options
-from ft_graph.backends.server.replies import Card, Chunk, Listing, Reader
-from ft_graph.backends.vllm.checkpoint import ServedCheckpoint, locate
-from ft_graph.blocking import Lazy
+from ft_graph.backends.server.replies import Card, Reader
+from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
+from ft_graph.blocking import Lazy, background_loop
 from ft_graph.dialects import Dialect
 from ft_graph.errors import BackendError, InputError, ModelError
-from ft_graph.hub import ModelFiles
+from ft_graph.hub import ModelFiles, canonical
 
 
 class Served(NamedTuple):
@@ -37,22 +37,27 @@ class ServerBackend(ExternalBackend):
     async def context_window(self) -> int:
         return (await self._served.get()).window
 
+    def close(self) -> None:
+        if served := self._served.made:
+            self._served.forget(served)
+            asyncio.run_coroutine_threadsafe(served.connection.close(), background_loop.get())
+
     async def _decode(self, request: Request, sampling: dict[str, Any], emit: Emit) -> None:
         served, reader = await self._served.get(), Reader(emit)
         lora = self.checkpoint.lora_name if self.checkpoint and request.codebook else None
         body = completion(lora or served.model, request, sampling)
 
         async def attempt() -> None:
-            await served.connection.stream(body, reader.receive)
+            await served.connection.stream(body, request.affinity, reader.receive)
             reader.end()
 
         with self._watched(served):
             await served.connection.retry(attempt, begun=lambda: reader.begun)
 
-    async def _logprobs(self, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
+    async def _logprobs(self, request: Request, checkpoint: ServedCheckpoint) -> dict[int, float]:
         served = await self._served.get()
         with self._watched(served):
-            return await fetch_logprobs(served, prompt, checkpoint)
+            return await fetch_logprobs(served, request, checkpoint)
 
     @contextmanager
     def _watched(self, served: Served) -> Iterator[None]:
@@ -87,8 +92,7 @@ def _served(name: str, checkpoint: ServedCheckpoint | None, options: Options) ->
 
 async def connect(name: str, checkpoint: ServedCheckpoint | None, options: Options) -> Served:
     connection = await asyncio.to_thread(Connection, options)
-    listing = await connection.retry(partial(connection.call, Listing, "/models"))
-    cards = {card.id: card for card in listing.data}
+    cards = {card.id: card for card in await connection.retry(connection.models)}
     card = await asyncio.to_thread(choose, name, cards, connection)
     if not (window := options.context_window or cards.get(card.parent or "", card).window):
         raise InputError(f"{connection.where} does not tell its context length. Give it as context_window.")
@@ -97,7 +101,7 @@ async def connect(name: str, checkpoint: ServedCheckpoint | None, options: Optio
         if checkpoint.lora_name and checkpoint.lora_name not in cards:
             raise checkpoint.not_served(connection.where)
         try:
-            await fetch_logprobs(served, [0], checkpoint)
+            await fetch_logprobs(served, Request([0], 1), checkpoint)
         except InputError as error:  # without the plugin, the score's tokens may be outside its vocabulary
             raise checkpoint.not_served(connection.where) from error
     return served
@@ -107,7 +111,7 @@ def choose(name: str, cards: dict[str, Card], connection: Connection) -> Card:
     """The served model that is `name`. It is never guessed: to another, our token ids are gibberish."""
     wanted = connection.options.served_name or name
     found = [cards[wanted]] if wanted in cards else []
-    found += [card for card in cards.values() if locate(card.root or card.id) == wanted]
+    found += [card for card in cards.values() if canonical(card.root or card.id) == wanted]
     if not found:
         raise ModelError(
             f"{connection.where} serves {', '.join(map(repr, cards)) or 'nothing'}, not {wanted!r}. "
@@ -122,16 +126,16 @@ def choose(name: str, cards: dict[str, Card], connection: Connection) -> Card:
     return found[0]
 
 
-async def fetch_logprobs(served: Served, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
+async def fetch_logprobs(served: Served, request: Request, checkpoint: ServedCheckpoint) -> dict[int, float]:
     """Also proves that the server runs the plugin, with this checkpoint."""
     body = {
         "model": checkpoint.lora_name or served.model,
-        "prompt": prompt,
+        "prompt": request.prompt,
         **checkpoint.scoring,
         "logprobs": 1,
         "return_tokens_as_token_ids": True,
     }
-    reply = await served.connection.retry(partial(served.connection.call, Chunk, "/completions", body))
+    reply = await served.connection.retry(partial(served.connection.complete, body, request.affinity))
     logprobs = {token: value for choice in reply.choices for token, value in choice.logprobs_by_id().items()}
     checkpoint.check_signature(logprobs, served.connection.where)
     return logprobs

@@ -3,25 +3,19 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
 import openai
-from pydantic import BaseModel
 
 from ft_graph.backends.server.options import Options
+from ft_graph.backends.server.replies import Card, Chunk, Listing, Unfinished
 from ft_graph.errors import BackendError, FTGraphError, InputError, ModelError, explain
 
 T = TypeVar("T")
-Reply = TypeVar("Reply", bound=BaseModel)
 
 CONNECT_TIMEOUT = 5.0
 FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.5, 8.0, 60.0
-
-
-class Unfinished(Exception):
-    """A stream that the server ended before the text was whole."""
 
 
 class Client(openai.AsyncOpenAI):
@@ -48,22 +42,25 @@ class Connection:
             max_retries=0,  # its retries end when the headers arrive; ours go on to the first token
         )
 
-    async def call(self, shape: type[Reply], path: str, body: dict[str, Any] | None = None) -> Reply:
-        send = partial(self._client.post, body=body) if body else self._client.get
-        async with asyncio.timeout(self.options.timeout):
-            return shape.model_validate(await send(path, cast_to=object))
+    async def close(self) -> None:
+        await self._client.close()
 
-    async def stream(self, body: dict[str, Any], receive: Callable[[object], None]) -> None:
-        """Posts a completion and hands on each event. Typed calls would walk every token id in Python."""
+    async def models(self) -> list[Card]:
+        async with asyncio.timeout(self.options.timeout):
+            return Listing.model_validate(await self._client.get("/models", cast_to=object)).data
+
+    async def complete(self, body: dict[str, Any], affinity: str) -> Chunk:
+        async with asyncio.timeout(self.options.timeout):
+            return Chunk.model_validate(await self._post(body, affinity))
+
+    async def stream(self, body: dict[str, Any], affinity: str, receive: Callable[[Chunk], None]) -> None:
         loop, patience = asyncio.get_running_loop(), self.options.timeout
         async with asyncio.timeout(patience) as deadline:  # not a read timeout: keep-alive lines renew that
-            events = await self._client.post(
-                "/completions", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
-            )
+            events = await self._post(body, affinity, stream=True, stream_cls=openai.AsyncStream[object])
             async with events:
                 async for event in events:
                     deadline.reschedule(loop.time() + patience)
-                    receive(event)
+                    receive(Chunk.model_validate(event))
 
     async def retry(self, attempt: Callable[[], Awaitable[T]], *, begun: Callable[[], bool] = bool) -> T:
         """Runs `attempt` until it succeeds, fails for good, or has `begun` to give text."""
@@ -82,33 +79,40 @@ class Connection:
             await asyncio.sleep(delay)
         raise AssertionError
 
+    async def _post(self, body: dict[str, Any], affinity: str, **streaming: Any) -> Any:
+        """Untyped, since `completions.create` would walk every token id of the prompt in Python."""
+        options = openai.RequestOptions(headers={"X-Session-ID": affinity} if affinity else {})
+        return await self._client.post(
+            "/completions", body=body, cast_to=object, options=options, **streaming
+        )
+
     def _explain(self, error: Exception) -> FTGraphError:
         kind: type[FTGraphError] = BackendError
-        match error:
-            case TimeoutError():
+        match error, (status := status_of(error)):
+            case TimeoutError(), _:
                 cause = f"sent nothing for {self.options.timeout:g} seconds (timeout)"
-            case openai.APIConnectionError():
+            case openai.APIConnectionError(), _:
                 cause = (
                     f"cannot be reached, or dropped the connection: {self._quote(error.__cause__ or error)}"
                 )
-            case openai.APIStatusError(status_code=401 | 403):
-                fault = "refused the API key" if self._key else "wants an API key"
-                cause = f"{fault} (HTTP {error.status_code}). Set api_key or FT_GRAPH_API_KEY"
-            case openai.APIStatusError(status_code=404) if "does not exist" in error.message:
-                kind, cause = ModelError, f"no longer serves the model: {self._quote(error)}"
-            case openai.APIStatusError(status_code=404 | 405 | 501):
-                cause = (
-                    f"has no {error.request.url.path} (HTTP {error.status_code}). base_url usually ends in "
-                    "/v1, and the server must offer raw completions: chat completions cannot continue a reply"
-                )
-            case openai.APIStatusError(status_code=400 | 413 | 422):
-                kind, cause = InputError, f"refused the request: {self._quote(error)}"
-            case openai.APIStatusError():
-                cause = f"answered HTTP {error.status_code}: {self._quote(error)}"
-            case ValueError():
+            case ValueError(), _:
                 cause = f"does not speak OpenAI's raw completions API: {self._quote(error)}"
-            case _:
+            case _, 401 | 403:
+                fault = "refused the API key" if self._key else "wants an API key"
+                cause = f"{fault} (HTTP {status}). Set api_key or FT_GRAPH_API_KEY"
+            case _, 404 if "does not exist" in str(error):
+                kind, cause = ModelError, f"no longer serves the model: {self._quote(error)}"
+            case openai.APIError(request=request), 404 | 405 | 501:
+                cause = (
+                    f"has no {request.url.path} (HTTP {status}). base_url usually ends in /v1, and the "
+                    "server must offer raw completions: chat completions cannot continue a reply"
+                )
+            case _, 400 | 413 | 422:
+                kind, cause = InputError, f"refused the request: {self._quote(error)}"
+            case _, None:
                 cause = f"failed: {self._quote(error)}"
+            case _:
+                cause = f"answered HTTP {status}: {self._quote(error)}"
         return kind(f"{self.where} {cause.rstrip('.')}.")
 
     def _quote(self, error: BaseException) -> str:
@@ -120,12 +124,18 @@ class Connection:
         return (said.replace(self._key, "***") if self._key else said)[:500]
 
 
+def status_of(error: Exception) -> int | None:
+    """Once a stream has begun with 200, a server can give a status only in an error event."""
+    match error:
+        case openai.APIStatusError(status_code=status) | openai.APIError(body={"code": int(status)}):
+            return status
+    return None
+
+
 def delay_after(error: Exception, tries: int) -> float | None:
     """How long to wait before trying again; None where that cannot help."""
-    delay = min(FIRST_DELAY * 2.0 ** min(tries - 1, 16), LONGEST_DELAY) * random.uniform(0.75, 1)
-    if not isinstance(error, openai.APIStatusError):
-        return None if isinstance(error, ValueError) else delay
-    if error.status_code not in (408, 429, 500, 502, 503, 504):
+    if isinstance(error, ValueError) or status_of(error) not in (None, 408, 429, 500, 502, 503, 504):
         return None
-    asked = error.response.headers.get("retry-after", "")
+    delay = min(FIRST_DELAY * 2.0 ** min(tries - 1, 16), LONGEST_DELAY) * random.uniform(0.75, 1)
+    asked = error.response.headers.get("retry-after", "") if isinstance(error, openai.APIStatusError) else ""
     return max(delay, min(float(asked), LONGEST_RETRY_AFTER)) if asked.isdecimal() else delay

@@ -4,9 +4,12 @@ from pydantic import BaseModel
 
 from ft_graph.backends.base import Delta
 from ft_graph.backends.relay import Emit
-from ft_graph.backends.server.connection import Unfinished
 
 BY_ID = "token_id:"
+
+
+class Unfinished(Exception):
+    """A stream that the server ended before the text was whole."""
 
 
 class Meta(BaseModel):
@@ -67,8 +70,7 @@ class Reader:
         self._counted = self._reported = 0
         self._last: Choice | None = None
 
-    def receive(self, event: object) -> None:
-        chunk = Chunk.model_validate(event)
+    def receive(self, chunk: Chunk) -> None:
         if chunk.usage:
             self._reported = chunk.usage.completion_tokens
         for choice in chunk.choices:

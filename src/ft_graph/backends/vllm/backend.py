@@ -37,7 +37,6 @@ class VLLMBackend(ExternalBackend):
         return (await self.engine.get()).window
 
     def close(self) -> None:
-        """Stops the engine and frees its memory. The next request would start another."""
         if engine := self.engine.made:
             self.engine.forget(engine)
             engine.close()
@@ -51,9 +50,9 @@ class VLLMBackend(ExternalBackend):
                         raise BackendError(f"vLLM gave up on the request ({output.finish_reason}).")
                     emit(Delta(output.text, len(output.token_ids), output.token_ids, output.finish_reason))
 
-    async def _logprobs(self, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
+    async def _logprobs(self, request: Request, checkpoint: ServedCheckpoint) -> dict[int, float]:
         async with self._running() as engine:
-            return await fetch_logprobs(engine, prompt, checkpoint)
+            return await fetch_logprobs(engine, request.prompt, checkpoint)
 
     @asynccontextmanager
     async def _running(self) -> AsyncIterator["Engine"]:

@@ -7,7 +7,6 @@ score also proves which checkpoint gave it.
 
 import shlex
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from ft_graph.errors import ModelError
@@ -59,8 +58,3 @@ class ServedCheckpoint:
             f"{who} does not apply the checkpoint {self.name!r}: it lacks ft-graph's vLLM plugin, or holds "
             f"another checkpoint. Start it with: ft-graph serve --checkpoint {shlex.quote(self.name)}"
         )
-
-
-def locate(name: str) -> str:
-    """A name that means the same in another process: a folder's full path, or a hub name as it is."""
-    return str(folder.resolve()) if (folder := Path(name).expanduser()).is_dir() else name

@@ -41,7 +41,8 @@ class Engine:
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        self.llm.shutdown()
+        self.llm.shutdown(timeout=30)  # killed sooner, several workers leave their shared memory behind
+        self.llm.shutdown = lambda: None  # its `__del__` calls this again, and raises if Python is exiting
 
     async def run(
         self,
@@ -58,7 +59,8 @@ class Engine:
                 **sampling, structured_outputs=grammar, output_kind=RequestOutputKind.DELTA
             )
             lora = self.lora if codebook else None
-            outputs = self.llm.generate({"prompt_token_ids": prompt}, params, uuid4().hex, lora_request=lora)
+            (rendered,) = await self.llm.renderer.render_cmpl_async([{"prompt_token_ids": prompt}])
+            outputs = self.llm.generate(rendered, params, uuid4().hex, lora_request=lora)
             async with aclosing(outputs):
                 async for output in outputs:
                     yield output.outputs[0]

@@ -27,8 +27,8 @@ class FTGraphForCausalLM(TransformersForCausalLM):  # type: ignore[misc]
         super().__init__(vllm_config=vllm_config, prefix=prefix)
         device, served = self.device_config.device, ServedCheckpoint.load(self.config.ft_graph_checkpoint)
         # As a submodule, vLLM would look for its weights in the base model's files.
-        vars(self)["checkpoint"] = Checkpoint.load(served.name).to(device)
-        vars(self).pop("compute_logits_local", None)  # sharded sampling would go around `compute_logits`
+        self.__dict__["checkpoint"] = Checkpoint.load(served.name).to(device)
+        self.__dict__.pop("compute_logits_local", None)  # sharded sampling would go around `compute_logits`
         self.depth = served.depth
         # Compiled layers and CUDA graphs read the step's tokens from one fixed address.
         most_tokens = vllm_config.scheduler_config.max_num_batched_tokens
