@@ -33,9 +33,9 @@ def calculator(expression: str) -> str:
 
 
 model = sys.argv[1] if len(sys.argv) > 1 else DEFAULT_MODEL
-agent = create_agent(ChatFT(model, seed=0), tools=[calculator])
+agent = create_agent(ChatFT(model, temperature=0), tools=[calculator])
 
-question = "Leo has 17 coins. Leo wins 8, then loses 6. How many coins does Leo have now?"
+question = "Leo has 17 coins. Leo wins 8, then loses 4. How many coins does Leo have now?"
 for message in agent.invoke({"messages": [("user", question)]})["messages"]:
     calls = [f"{call['name']}({call['args']})" for call in getattr(message, "tool_calls", [])]
     print(f"{message.type}:", message.text or ", ".join(calls))

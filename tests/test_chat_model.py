@@ -56,6 +56,12 @@ def test_a_call_overrides_the_keywords_which_override_the_policy_file(tmp_path):
     assert path_of(chat.bind(strategy="joint").invoke("3 + 4?")) == "thinking"
 
 
+def test_a_policys_field_outranks_the_shorthand_for_it():
+    ChatFT(model := agreeing(), temperature=0.1, thinking_temperature=0.9).invoke("3 + 4?")
+
+    assert sorted(request.temperature for request in model.backend.requests) == [0.1, 0.9, 0.9]
+
+
 def test_copies_and_configurable_fields_change_the_sampling():
     chat = ChatFT(model := agreeing(), strategy="fast", temperature=0.1)
     configurable = chat.configurable_fields(temperature=ConfigurableField("heat"))

@@ -157,11 +157,11 @@ def test_an_invalid_call_in_the_history_does_not_break_the_next_turn():
 
 
 def test_an_agent_on_the_small_reasoner_completes_a_tool_round_trip(reasoner):
-    agent = create_agent(ChatFT(reasoner, seed=0, thinking_budget=64), [calculator])
-    question = "Eva has 14 beads. Eva buys 9, then sells 4. How many beads does Eva have now?"
+    agent = create_agent(ChatFT(reasoner, temperature=0, thinking_budget=64), [calculator])
+    question = "Eva has 14 beads. Eva buys 9, then sells 7. How many beads does Eva have now?"
 
     _, calling, result, answering = agent.invoke({"messages": [("user", question)]})["messages"]
 
-    assert calls_of(calling) == [("calculator", {"expression": "14 + 9 - 4"})]
-    assert (result.text, result.tool_call_id) == ("19", calling.tool_calls[0]["id"])
-    assert answering.text == box(19)
+    assert calls_of(calling) == [("calculator", {"expression": "14 + 9 - 7"})]
+    assert (result.text, result.tool_call_id) == ("16", calling.tool_calls[0]["id"])
+    assert answering.text == box(16)

@@ -26,9 +26,9 @@ def test_the_subgraph_example_marks_the_homework(output_of):
 
 def test_the_agent_example_uses_its_calculator(output_of):
     assert output_of("agent.py").splitlines()[1:] == [
-        "ai: calculator({'expression': '17 + 8 - 6'})",
-        "tool: 19",
-        "ai: The answer is \\boxed{19}.",
+        "ai: calculator({'expression': '17 + 8 - 4'})",
+        "tool: 21",
+        "ai: The answer is \\boxed{21}.",
     ]
 
 

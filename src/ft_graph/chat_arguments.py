@@ -29,7 +29,7 @@ def apply_arguments(
     response_format: Any = None,
     **arguments: Any,
 ) -> Policy:
-    """The policy under these arguments. As everywhere in LangChain, one that is None changes nothing."""
+    """The policy under these arguments. One of LangChain's that is None changes nothing."""
     if unknown := sorted(arguments.keys() - SHORTHANDS.keys() - Policy.model_fields.keys()):
         raise InputError(f"ChatFT has no setting {', '.join(unknown)} for a call. Policy lists those it has.")
     changes = {field: arguments.get(name) for name, fields in SHORTHANDS.items() for field in fields}

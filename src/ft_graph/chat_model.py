@@ -17,7 +17,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, SecretStr, field_serializer
 from ft_graph import DEFAULT_MODEL
 from ft_graph.batching import batch_together
 from ft_graph.blocking import blocking
-from ft_graph.chat_arguments import apply_arguments, function_schemas
+from ft_graph.chat_arguments import SHORTHANDS, apply_arguments, function_schemas
 from ft_graph.graph import create_graph
 from ft_graph.loading import Name, load_models
 from ft_graph.model import LiveModel
@@ -42,6 +42,8 @@ class ChatFT(BaseChatModel):
     checkpoint: Any = None
     compare: Callable[[str, str], bool] | None = Field(default=None, exclude=True)
     policy: Policy = Policy()
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    """The policy's fields that were given as keywords. They outrank `temperature` and the like."""
     options: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
     """Where named models run. It is never shown, since a backend's option can hold a secret."""
 
@@ -66,10 +68,11 @@ class ChatFT(BaseChatModel):
         self, model: Name | Model = DEFAULT_MODEL, *, policy: Policy | Name | None = None, **settings: Any
     ) -> None:
         fields = {name: settings.pop(name) for name in settings.keys() & type(self).model_fields.keys()}
-        changes = {name: settings.pop(name) for name in settings.keys() & Policy.model_fields.keys()}
+        overrides = {name: settings.pop(name) for name in settings.keys() & Policy.model_fields.keys()}
         policy = Policy.load(policy) if isinstance(policy, str | PathLike) else policy or Policy()
-        fields |= {"model": model, "policy": apply_arguments(policy, **changes)}
-        super().__init__(**fields | {"options": fields.get("options", {}) | settings})
+        fields["overrides"] = fields.get("overrides", {}) | overrides
+        fields["options"] = fields.get("options", {}) | settings
+        super().__init__(**fields | {"model": model, "policy": policy})
         self._policy_of_call()  # a bad setting is refused now, not at the first call
 
         options = {name: value for name, value in self.options.items() if value is not None}
@@ -101,9 +104,8 @@ class ChatFT(BaseChatModel):
         self._policy_of_call(**arguments)
         traced = {"kwargs": {"method": method, "strict": strict}, "schema": schema or {}}
         parse = partial(parse_keeping_reply if include_raw else parse_reply, schema=schema)
-        return self.bind(**arguments, ls_structured_output_format=traced) | RunnableLambda(
-            parse, name="parse_reply"
-        )
+        constrained = self.bind(**arguments, ls_structured_output_format=traced)
+        return constrained | RunnableLambda(parse, name="parse_reply")
 
     def batch(self, *args: Any, **kwargs: Any) -> list[AIMessage]:
         return batch_together(super().batch, *args, **kwargs)
@@ -141,9 +143,7 @@ class ChatFT(BaseChatModel):
 
     async def _run(self, messages: list[BaseMessage], policy: Policy, mode: StreamMode) -> AsyncIterator[Any]:
         """Streams the graph as a root. It changes its context, so it needs a task of its own."""
-        var_child_runnable_config.set(
-            None
-        )  # as the caller's child, it would send them the reply a second time
+        var_child_runnable_config.set(None)  # as the caller's child, it would stream them the reply twice
         # The graph would merge messages that share an id.
         turn: Any = {"messages": [message.model_copy(update={"id": None}) for message in messages]}
         async with asyncio.timeout(self.timeout):
@@ -159,14 +159,8 @@ class ChatFT(BaseChatModel):
         **kwargs: Any,
     ) -> Policy:
         """`run_manager` and `stream` are LangChain's own, and it has acted on them."""
-        own = apply_arguments(
-            self.policy,
-            temperature=self.temperature,
-            top_p=self.top_p,
-            max_tokens=self.max_tokens,
-            stop=self.stop,
-        )
-        return apply_arguments(own, stop=stop, **kwargs)
+        own = self.model_dump(include={*SHORTHANDS, "stop"}) | self.overrides
+        return apply_arguments(apply_arguments(self.policy, **own), stop=stop, **kwargs)
 
     @property
     def _llm_type(self) -> str:
