@@ -72,7 +72,8 @@ class ChatFT(BaseChatModel):
         policy = Policy.load(policy) if isinstance(policy, str | PathLike) else policy or Policy()
         fields["overrides"] = fields.get("overrides", {}) | overrides
         fields["options"] = fields.get("options", {}) | settings
-        super().__init__(**fields | {"model": model, "policy": policy})
+        fields.update(model=model, policy=policy)
+        super().__init__(**fields)
         self._policy_of_call()  # a bad setting is refused now, not at the first call
 
         options = {name: value for name, value in self.options.items() if value is not None}
