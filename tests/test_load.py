@@ -71,7 +71,7 @@ def test_a_thousand_mixed_turns_leave_nothing_behind(reasoner):
         gc.collect()
         memory.append(psutil.Process().memory_info().rss)
     model.close()
-    assert memory[-1] - memory[1] < 150 * 2**20
+    assert memory[-1] - memory[1] < 100 * 2**20
 
 
 SCRIPT = """

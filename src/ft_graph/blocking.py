@@ -74,7 +74,10 @@ background_loop = Lazy(_start_loop)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=background_loop.reset)  # a child inherits the loop but not its thread
 
-_callers_gone: ContextVar[tuple[Future[None], ...]] = ContextVar("callers_gone", default=())
+# At exit Python waits for LangGraph's threads, and they for their nodes, before any `atexit` handler runs.
+_exiting: Future[None] = Future()
+threading._register_atexit(_exiting.set_result, None)  # type: ignore[attr-defined]
+_callers_gone: ContextVar[tuple[Future[None], ...]] = ContextVar("callers_gone", default=(_exiting,))
 
 
 def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

@@ -14,7 +14,7 @@ from ft_graph.backends.embedded.attention import Layout
 from ft_graph.backends.embedded.projections import Product, fuse_projections
 
 LEAST_CACHE = 8192  # tokens; with less, a passing shortage of memory would cripple the model for good
-SCRATCH = 16  # places past the cache's capacity, for the padding rows of a fixed-shape step
+SCRATCH = 16  # places past the cache's capacity, for a step's padding to write to
 
 
 class Adapted(NamedTuple):

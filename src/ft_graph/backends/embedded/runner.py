@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ft_graph.backends.embedded.attention import Extent, Layout, RaggedLayout
 from ft_graph.backends.embedded.fixed_step import FixedSteps
-from ft_graph.backends.embedded.network import Adapted, Network
+from ft_graph.backends.embedded.network import SCRATCH, Adapted, Network
 from ft_graph.backends.embedded.sampler import Sampler, Settings
 from ft_graph.backends.embedded.scheduler import Row
 from ft_graph.backends.embedded.sequence import Sequence
@@ -37,8 +37,12 @@ class Runner:
             done = len(sequence.span.tokens)
             tokens += sequence.tokens[done : done + length]
             positions += range(done, done + length)
-        ids, places = torch.tensor([tokens, positions], device=self.device)
-        states = self.network.states(ids, places, self._layouts(rows), self._adapted(rows, tokens))
+        # oneDNN compiles and keeps a kernel for each count of tokens, so large counts are rounded up.
+        padding = -len(tokens) % SCRATCH if len(tokens) > 4 * SCRATCH else 0
+        ids, places = torch.tensor([tokens + [0] * padding, positions + [0] * padding], device=self.device)
+        states = self.network.states(
+            ids, places, self._layouts(rows, padding), self._adapted(rows, tokens, padding)
+        )
 
         due: dict[Sequence, int] = {}  # those that have read all their tokens, with the place of the last
         for (sequence, length), end in zip(rows, accumulate(row.length for row in rows), strict=True):
@@ -51,7 +55,7 @@ class Runner:
             last = torch.tensor(list(due.values()), device=self.device)
             self._sample(list(due), self.network.head(states[last]), places[last] + 1)
 
-    def _layouts(self, rows: list[Row]) -> list[Layout]:
+    def _layouts(self, rows: list[Row], padding: int) -> list[Layout]:
         """A layout for each layer. They differ only where `paper` hides its slots."""
         by_layer = list(zip(*(row.sequence.unseen(self.network.depth) for row in rows), strict=True))
         layouts: dict[tuple[int, ...], Layout] = {}
@@ -60,16 +64,17 @@ class Runner:
                 Extent(sequence.span.start, len(sequence.span.tokens) + length - hidden, length)
                 for (sequence, length), hidden in zip(rows, unseen, strict=True)
             ]
+            extents += [Extent(self.network.capacity, padding, padding)] if padding else []
             layouts[unseen] = RaggedLayout(extents, self.device)
         return [layouts[unseen] for unseen in by_layer]
 
-    def _adapted(self, rows: list[Row], tokens: list[int]) -> list[Adapted]:
+    def _adapted(self, rows: list[Row], tokens: list[int], padding: int) -> list[Adapted]:
         adapted = []
         for adapter in {row.sequence.adapter for row in rows if row.sequence.adapter}:
             own = [sequence.adapter is adapter for sequence, length in rows for _ in range(length)]
             slot_ids = set(adapter.slot_ids)
             slots = [place for place, token in enumerate(tokens) if own[place] and token in slot_ids]
-            mask = torch.tensor(own, device=self.device)[:, None]
+            mask = torch.tensor(own + [False] * padding, device=self.device)[:, None]
             adapted.append(Adapted(adapter, mask, torch.tensor(slots, device=self.device) if slots else None))
         return adapted
 
