@@ -31,7 +31,8 @@ _CUES = [
     # The conventions of GSM8K and of R1's training
     r"^####(?= ?[-$]?\d[\d,./]* *\Z)|<answer>",
     r"答案\**(?:应该?|就)?[是为為:：]|正确选项[是为]",
-    r"(?:故|应|所以|因此)选择?(?=\W{0,4}[A-J](?![a-z]))|\bI (?:choose|pick|select)(?= option)",
+    r"(?:故|应|所以|因此)选择?(?=\W{0,4}[A-J](?![a-z]))|"
+    r"\bI(?: would|'d|'ll| will)? (?:choose|pick|select|go with)(?= option| choice)",
     # The answer comes first: "option B is correct", "42 is the answer"
     r"(?:\b(?:option|choice) \**\(?|\()(?P<letter>(?-i:[A-J]))\)?\** is (?:the )?(?:correct|right|best)\b",
     r"(?:^|(?<=[.,] )|(?<=so ))(?P<value>(?=\S{0,20}\d)\S{1,40})"
@@ -88,6 +89,8 @@ def stated_answer(text: str) -> Found | None:
         if rest.startswith("not "):
             return None  # it withdraws whatever was stated before
         sentence = _first_sentence(rest, is_whole=len(window) < _LONGEST)
+        if sentence.count("{") > sentence.count("}") and "\\left\\{" not in sentence:
+            return None  # it was cut off, so the value may not be whole
         start = cue.end() + len(window) - len(rest)
         span = start, start + len(sentence)
         answer = _answer_in(sentence)
