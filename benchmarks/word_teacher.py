@@ -17,7 +17,7 @@ def after(total: int, event: str) -> int:
 
 
 class WordTeacher(SimpleChatModel):
-    """It first works out all but the last step. Asked again, it gives only the method."""
+    """It works out all but the last step, and leaves that one to the student."""
 
     @property
     def _llm_type(self) -> str:
@@ -27,6 +27,4 @@ class WordTeacher(SimpleChatModel):
         name, start, things, story = PROBLEM.search(messages[0].text).groups()
         *earlier, last = story.split(", then ")
         *_, total = accumulate(earlier, after, initial=int(start))
-        if len(messages) > 1:
-            return "Keep a running total, and change it once for each event."
         return f"{name} has {total} {things}. {name} {last}. How many {things} does {name} have now?"

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from ft_graph.latent.config import SCORE_LIMIT, read_score
+from ft_graph.latent.config import NO_SCORE, SCORE_LIMIT, read_score
 from ft_graph.latent.router import Features, Router
 
 
@@ -23,6 +23,23 @@ def test_questions_far_from_the_training_set_get_no_score(router):
 
     assert near.count(None) < 10
     assert far.count(None) == 200
+
+
+def test_an_outlier_is_not_hidden_by_the_directions_in_which_questions_vary_most(router):
+    loud = 10 * torch.randn(3, 64)
+
+    def varied(count, noise):
+        return Features(
+            torch.randn(count, 3) @ loud + noise * torch.randn(count, 64), torch.randn(count, 4, 64)
+        )
+
+    router.fit_domain(varied(500, noise=1))
+    assert (router.score(varied(100, noise=8)) == NO_SCORE).all()
+
+
+def test_a_small_training_set_does_not_make_its_own_kind_outliers(router):
+    router.fit_domain(questions(30))
+    assert (router.score(questions(200)) == NO_SCORE).sum() < 20
 
 
 def test_a_state_that_is_not_a_number_gets_no_score(router):

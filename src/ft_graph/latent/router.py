@@ -1,7 +1,7 @@
 """GainRouter, which says from one prefill whether thinking would pay: LC-FT's section 3.5."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +11,9 @@ from ft_graph.latent.config import NO_SCORE, SCORE_LIMIT
 
 TAU = 1.0
 INLIERS = 0.99
+FOLDS = 5
+DIRECTIONS = 128
+FLOOR = 0.25  # the variance, of about 1 for a coordinate, below which a direction is not shrunk much
 
 
 class Features(NamedTuple):
@@ -25,23 +28,39 @@ class Decision(NamedTuple):
     """Δ̂: how much longer the slow answer is expected to be, in mean fast answers."""
 
 
-class Standardiser(nn.Module):
-    """Hidden states share a large mean, beside which the differences between questions are small."""
+class Whitener(nn.Module):
+    """Centres states, scales each coordinate, and shrinks the few directions in which they vary most.
+
+    Those mostly tell the next token. Left as they are, they drown out what kind of question it is.
+    """
 
     centre: Tensor
     spread: Tensor
+    directions: Tensor
 
     def __init__(self, *shape: int) -> None:
         super().__init__()
         self.register_buffer("centre", torch.zeros(shape))
         self.register_buffer("spread", torch.ones(shape))
+        self.register_buffer("directions", torch.zeros(shape[-1], min(DIRECTIONS, shape[-1])))
 
-    def fit(self, rows: Tensor) -> None:
+    def fit(self, rows: Tensor) -> Self:
         spread = rows.std(0, correction=0)
         self.centre, self.spread = rows.mean(0), spread + 0.1 * spread.mean() + 1e-6
+        scaled = ((rows - self.centre) / self.spread).flatten(0, -2).double()
+        variances, axes = torch.linalg.eigh(scaled.T @ scaled / len(scaled))
+        shrinkage = 1 - (1 + variances.clamp(min=0) / FLOOR).rsqrt()
+        self.directions = (axes * shrinkage.sqrt())[:, -DIRECTIONS:].float().contiguous()
+        return self
 
     def forward(self, rows: Tensor) -> Tensor:
-        return (rows - self.centre) / self.spread
+        scaled = (rows - self.centre) / self.spread
+        return (scaled - scaled @ self.directions @ self.directions.T) / math.sqrt(FLOOR)
+
+    def distance(self, rows: Tensor) -> Tensor:
+        """Mahalanobis's, from the centre."""
+        whitened: Tensor = self(rows)
+        return whitened.square().mean(-1).sqrt()
 
 
 class Router(nn.Module):
@@ -49,8 +68,8 @@ class Router(nn.Module):
 
     def __init__(self, hidden_size: int, slots: int, width: int) -> None:
         super().__init__()
-        self.standard_question = Standardiser(hidden_size)
-        self.standard_thoughts = Standardiser(slots, hidden_size)
+        self.whiten_question = Whitener(hidden_size)
+        self.whiten_thoughts = Whitener(slots, hidden_size)
         self.register_buffer("radius", torch.tensor(math.inf))
         self.project_question = nn.Linear(hidden_size, width)
         self.project_thoughts = nn.Linear(hidden_size, width)
@@ -61,8 +80,8 @@ class Router(nn.Module):
         self.beta = nn.Parameter(torch.zeros(2))
 
     def forward(self, features: Features) -> Decision:
-        q = F.normalize(self.project_question(self.standard_question(features.question)), dim=-1)
-        t = F.normalize(self.project_thoughts(self.standard_thoughts(features.thoughts)), dim=-1)
+        q = F.normalize(self.project_question(self.whiten_question(features.question)), dim=-1)
+        t = F.normalize(self.project_thoughts(self.whiten_thoughts(features.thoughts)), dim=-1)
         log_a = (torch.einsum("rd,rkd->rk", q, t) / self.log_temperature.exp()).log_softmax(-1)
         r = torch.einsum("rk,rkd->rd", log_a.exp(), t)
         z = self.mlp(torch.cat([q, r], -1)).squeeze(-1)
@@ -74,16 +93,18 @@ class Router(nn.Module):
         return Decision(z - threshold, length_gap)
 
     def fit_domain(self, features: Features) -> None:
-        """Records the training questions' centre, and how far from it they lie."""
-        self.standard_question.fit(features.question)
-        self.standard_thoughts.fit(features.thoughts)
-        self.radius = self.distance(features).quantile(INLIERS)
-
-    def distance(self, features: Features) -> Tensor:
-        standard: Tensor = self.standard_question(features.question)
-        return standard.square().mean(-1).sqrt()
+        """Records the training questions' centre, and how far from it a new one of their kind would lie."""
+        questions, fold = features.question, torch.arange(len(features.question)) % FOLDS
+        distances = [
+            self.whiten_question.fit(questions[fold != each]).distance(questions[fold == each])
+            for each in fold.unique()
+            if len(questions) > 1
+        ]
+        self.radius = torch.cat(distances).quantile(INLIERS) if distances else torch.tensor(0.0)
+        self.whiten_question.fit(questions)
+        self.whiten_thoughts.fit(features.thoughts)
 
     def score(self, features: Features) -> Tensor:
         """z − θ′ for each row, or `NO_SCORE` for one that is unlike the training questions."""
         margin = self(features).margin.clamp(-SCORE_LIMIT, SCORE_LIMIT)
-        return torch.where(self.distance(features) <= self.radius, margin, NO_SCORE)
+        return torch.where(self.whiten_question.distance(features.question) <= self.radius, margin, NO_SCORE)

@@ -55,13 +55,11 @@ class Models:
             teacher = load_model(teacher, **local)
         elif isinstance(teacher, BaseChatModel):
             teacher = ChatTeacher(teacher)
-        return cls(
-            load_model(base, **local),
-            load_model(student or base, **local),
-            thinker,
-            teacher or thinker,
-            local,
-        )
+        fast, verifier = load_model(base, **local), load_model(student or base, **local)
+        for model in (fast, verifier, thinker, teacher):
+            if isinstance(model, LiveModel):
+                model.dialect.get()  # a wrong name should fail now, and not hours into the run
+        return cls(fast, verifier, thinker, teacher or thinker, local)
 
     def describe(self, task: CodebookTask, settings: Settings) -> CheckpointConfig:
         """The checkpoint that these settings lead to on the base model."""

@@ -39,17 +39,15 @@ def read_features(latent: LatentModel, prompts: Sequence[Example], batch_size: i
     for batch in track(batches(prompts, range(len(prompts)), batch_size, latent.model.device), "Features"):
         for index, states in zip(batch.indices, latent(batch.ids), strict=True):
             rows[index] = latent.checkpoint.features(states[None, : prompts[index].length])
-    return Features(*map(torch.cat, zip(*(rows[index] for index in range(len(prompts))), strict=True)))
+    parts = zip(*(rows[index] for index in range(len(prompts))), strict=True)
+    return Features(*(torch.cat(part).cpu() for part in parts))
 
 
 def fit_router(router: Router, features: Features, pairs: Sequence[Pair], settings: RouterSettings) -> None:
     """Given enough pairs, it keeps a fifth aside and ends at the epoch that routes those best."""
-    device = features.question.device
-    router.to(device).fit_domain(features)
-    labels = torch.tensor([bool(pair.label) for pair in pairs], device=device).float()
-    fast, slow = (
-        torch.tensor([(pair.fast_tokens, pair.slow_tokens) for pair in pairs], device=device).float().T
-    )
+    router.fit_domain(features)
+    labels = torch.tensor([bool(pair.label) for pair in pairs]).float()
+    fast, slow = torch.tensor([(pair.fast_tokens, pair.slow_tokens) for pair in pairs]).float().T
     gaps = (slow - fast) / fast.mean()  # Δ
 
     labelled = [row for row, pair in enumerate(pairs) if pair.label is not None]
