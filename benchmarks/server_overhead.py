@@ -5,6 +5,7 @@ python -m benchmarks.server_overhead http://127.0.0.1:8000/v1
 
 The graph runs JointThinking greedily, with streaming on. The straight side replays the requests that
 the graph made, in the same order and as concurrently, and reads their bytes without parsing them.
+The sides are timed in turn, which needs a quiet machine, and then together, where any load hits both.
 """
 
 import argparse
@@ -81,25 +82,26 @@ async def compare(model, client, concurrency: int, rounds: int) -> None:
     questions = [problem.question for problem in word_problems(concurrency)]
     recorded, graph = await record(model, questions), create_graph(model, policy=POLICY)
     sides = {
-        "straight": lambda: [straight(client, each) for each in recorded],
-        "graph": lambda: [through_graph(graph, each) for each in questions],
+        "straight": lambda: timed(straight(client, each) for each in recorded),
+        "graph": lambda: timed(through_graph(graph, each) for each in questions),
     }
-    results = defaultdict(list)
+    in_turn, together = [], []
     for turn in range(rounds):
-        for side in sorted(sides, reverse=turn % 2):  # taking turns to go first cancels a drift in load
-            results[side].append(await timed(sides[side]()))
+        order = sorted(sides, reverse=turn % 2)
+        in_turn.append({side: await sides[side]() for side in order})
+        together.append(
+            dict(zip(order, await asyncio.gather(*(sides[side]() for side in order)), strict=True))
+        )
 
     print(f"{concurrency} at once, medians of {rounds} rounds")
-    for side, runs in sorted(results.items()):
-        clock, cpu, tokens = map(statistics.median, zip(*runs, strict=True))
+    for side in sides:
+        clock, cpu, tokens = map(statistics.median, zip(*(each[side] for each in in_turn), strict=True))
         print(f"  {side:9}{clock:7.2f} s {tokens:6.0f} tokens {cpu * 1000:6.0f} ms of client CPU")
-    added = [
-        ours[0] / theirs[0] - 1 for ours, theirs in zip(results["graph"], results["straight"], strict=True)
-    ]
-    print(
-        f"  added    {statistics.median(added):+7.1%} (from {min(added):+.1%} to {max(added):+.1%})",
-        flush=True,
-    )
+    for how, results in (("in turn", in_turn), ("together", together)):
+        added = [each["graph"][0] / each["straight"][0] - 1 for each in results]
+        print(
+            f"  added, {how}: {statistics.median(added):+.1%} (from {min(added):+.1%} to {max(added):+.1%})"
+        )
 
 
 async def main(base_url: str, model: str, concurrency: list[int], rounds: int) -> None:

@@ -2,15 +2,28 @@ import os
 
 import pytest
 
+from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.latent.config import CheckpointConfig
 from tests.backends import deployments
 from tests.backends.deployments import ON_VLLM, VLLM
 from tests.latent.random_checkpoint import random_checkpoint
+from tests.tiny import tiny_model
 
 needs_llama = pytest.mark.skipif(
     not os.environ.get("FT_GRAPH_LLAMA_SERVER"),
     reason="set FT_GRAPH_LLAMA_SERVER to the path of llama-server",
 )
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return tiny_model(tmp_path_factory.mktemp("tiny"), head_dim=32)
+
+
+@pytest.fixture(scope="session")
+def served(tiny, tmp_path_factory):
+    """A checkpoint for the tiny model."""
+    return ServedCheckpoint.load(random_checkpoint(tiny, "portable", tmp_path_factory.mktemp("served")))
 
 
 @pytest.fixture(scope="session")

@@ -37,8 +37,8 @@ class Deployment(NamedTuple):
     running: Callable[[], float]
     """How many requests its engine is decoding."""
     cache_hits: Callable[[], float] | None = None
-    process: subprocess.Popen | None = None
     url: str | None = None
+    is_llama: bool = False
 
     @property
     def backend(self):
@@ -78,17 +78,17 @@ def vllm_in_process(name, checkpoint, **arguments):
 def vllm_serve(name, checkpoint, **arguments):
     command = [sys.executable, "-m", "ft_graph.cli", "serve", "--model", name]
     command += ["--checkpoint", checkpoint] if checkpoint else []
-    with serving([*command, "--", *flags(ENGINE | SMALL_STEPS | arguments)]) as (process, url, metrics):
+    with serving([*command, "--", *flags(ENGINE | SMALL_STEPS | arguments)]) as (_, url, metrics):
         model = load_model(name, checkpoint=checkpoint, base_url=url)
-        yield Deployment(model, *vllm_gauges(metrics), process, url)
+        yield Deployment(model, *vllm_gauges(metrics), url)
 
 
 @contextmanager
 def llama_server(name, gguf):
     settings = {"model": gguf, "alias": name, "ctx_size": WINDOW, "threads": 1, "metrics": True}
-    with serving([os.environ["FT_GRAPH_LLAMA_SERVER"], *flags(settings)]) as (process, url, metrics):
+    with serving([os.environ["FT_GRAPH_LLAMA_SERVER"], *flags(settings)]) as (_, url, metrics):
         running = gauge(metrics, "llamacpp:requests_processing")
-        yield Deployment(load_model(name, base_url=url), running, None, process, url)
+        yield Deployment(load_model(name, base_url=url), running, url=url, is_llama=True)
 
 
 @contextmanager

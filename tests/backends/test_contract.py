@@ -67,7 +67,7 @@ async def test_greedy_tokens_are_transformers_and_the_end_token_is_counted_but_n
 
 
 async def test_min_tokens_hold_back_the_end_token(deployment):
-    if not deployment.model.checkpoint:
+    if deployment.is_llama:
         pytest.skip("llama.cpp has no such setting")
     assert (await collect(deployment.backend, ending(min_tokens=10))).tokens >= 10
 
@@ -77,8 +77,10 @@ async def test_min_tokens_hold_back_the_end_token(deployment):
     [((", 13",), " 12", 7), (("x", "y", "z", "w", "3,"), " 12, 1", 8), ((", 14, 99",), " 12, 13, 14,", 12)],
     ids=["across tokens", "the fifth", "one that never completes"],
 )
-async def test_a_stop_string_ends_the_text_and_no_part_of_it_leaks(backend, stop, text, tokens):
-    result = await collect(backend, counting(stop=stop))
+async def test_a_stop_string_ends_the_text_and_no_part_of_it_leaks(deployment, stop, text, tokens):
+    if deployment.is_llama and tokens == 12:
+        pytest.xfail("at max_tokens, llama.cpp drops what it was holding back")
+    result = await collect(deployment.backend, counting(stop=stop))
     assert (result.text, result.finish) == (text, "stop" if tokens < 12 else "length")
     assert result.tokens >= tokens
 

@@ -6,14 +6,12 @@ import pytest
 
 from ft_graph import create_graph, load_model
 from ft_graph.backends import Request
-from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.errors import InputError, ModelError
 from tests.backends import pages
 from tests.backends.deployments import collect
 from tests.backends.server.mock import chunk, fails, replies, says, streams
 from tests.latent.random_checkpoint import random_checkpoint
 from tests.scripted import SMOL_135M, SMOL_360M
-from tests.tiny import tiny_model
 
 HELLO = Request([1, 2, 3], max_tokens=9)
 QUESTION = {"messages": [("user", "Hi")]}
@@ -103,39 +101,29 @@ def test_the_fast_and_the_thinking_model_can_be_on_different_backends(server, ti
     assert (slow.response_metadata["model_name"], slow.usage_metadata["output_tokens"]) == (tiny, 8)
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return tiny_model(tmp_path_factory.mktemp("tiny"))
-
-
-@pytest.fixture(scope="module")
-def checkpoint(tiny, tmp_path_factory):
-    return ServedCheckpoint.load(random_checkpoint(tiny, "portable", tmp_path_factory.mktemp("checkpoint")))
-
-
 @pytest.fixture
-def plugged(server, tiny, checkpoint):
-    server.cards = [{"id": tiny, "max_model_len": 1024}, {"id": checkpoint.lora_name, "parent": tiny}]
+def plugged(server, tiny, served):
+    server.cards = [{"id": tiny, "max_model_len": 1024}, {"id": served.lora_name, "parent": tiny}]
     return server
 
 
-def scores(checkpoint, score, depth=None):
-    raised, floor = checkpoint.config.score_ids
-    low = -0.5 - (depth or checkpoint.depth)
+def scores(served, score, depth=None):
+    raised, floor = served.config.score_ids
+    low = -0.5 - (depth or served.depth)
     top = {"token_id:9": -0.5, f"token_id:{raised}": low + score, f"token_id:{floor}": low}
     return replies({"choices": [{"text": "", "logprobs": {"top_logprobs": [top]}}]})
 
 
-def test_only_the_fast_path_runs_under_the_checkpoints_lora(plugged, tiny, checkpoint):
-    graph = create_graph(tiny, checkpoint=checkpoint.name, base_url=plugged.url)
-    plugged.acts = [scores(checkpoint, 0), scores(checkpoint, -2.5), says("\\boxed{4}")]
+def test_only_the_fast_path_runs_under_the_checkpoints_lora(plugged, tiny, served):
+    graph = create_graph(tiny, checkpoint=served.name, base_url=plugged.url)
+    plugged.acts = [scores(served, 0), scores(served, -2.5), says("\\boxed{4}")]
     reply = graph.invoke(QUESTION)["messages"][-1]
     assert reply.response_metadata["ft_graph"]["router_score"] == pytest.approx(-2.5)
-    assert [body["model"] for body in plugged.bodies] == [checkpoint.lora_name] * 3
+    assert [body["model"] for body in plugged.bodies] == [served.lora_name] * 3
     assert plugged.headers[-2]["X-Session-ID"] == plugged.headers[-1]["X-Session-ID"]
 
     plugged.bodies.clear()
-    plugged.acts = [scores(checkpoint, 2.5), says("\\boxed{4}")]
+    plugged.acts = [scores(served, 2.5), says("\\boxed{4}")]
     graph.invoke(QUESTION)
     assert {body["model"] for body in plugged.bodies[1:]} == {tiny}
 
@@ -144,17 +132,17 @@ def test_only_the_fast_path_runs_under_the_checkpoints_lora(plugged, tiny, check
 @pytest.mark.parametrize(
     "fault", ["no lora", "no plugin", "no spare ids", "no logprobs", "another checkpoint"]
 )
-def test_a_server_that_does_not_apply_the_checkpoint_is_refused(plugged, tiny, checkpoint, fault, strategy):
+def test_a_server_that_does_not_apply_the_checkpoint_is_refused(plugged, tiny, served, fault, strategy):
     probe = {
-        "no plugin": scores(checkpoint, 0.1, depth=21.7),
+        "no plugin": scores(served, 0.1, depth=21.7),
         "no spare ids": fails(400, "Token id is out of vocabulary."),
         "no logprobs": replies({"choices": [{"text": "a"}]}),
-        "another checkpoint": scores(checkpoint, 0, depth=checkpoint.depth + 2**-9),
-    }.get(fault, scores(checkpoint, 0))
+        "another checkpoint": scores(served, 0, depth=served.depth + 2**-9),
+    }.get(fault, scores(served, 0))
     plugged.acts = [probe, says("\\boxed{4}")]
     if fault == "no lora":
         plugged.cards.pop()
-    graph = create_graph(tiny, checkpoint=checkpoint.name, base_url=plugged.url)
+    graph = create_graph(tiny, checkpoint=served.name, base_url=plugged.url)
     with pytest.raises(ModelError, match=r"does not apply the checkpoint.*ft-graph serve --checkpoint"):
         graph.invoke(QUESTION, context={"strategy": strategy})
 
@@ -164,22 +152,22 @@ def test_a_paper_checkpoint_is_refused(server, tiny, tmp_path):
         backend_on(server, tiny, checkpoint=random_checkpoint(tiny, "paper", tmp_path))
 
 
-def test_a_client_imports_no_torch_even_with_a_checkpoint(plugged, tiny, checkpoint):
-    plugged.acts = [scores(checkpoint, 0), scores(checkpoint, -1), says("\\boxed{4}")]
+def test_a_client_imports_no_torch_even_with_a_checkpoint(plugged, tiny, served):
+    plugged.acts = [scores(served, 0), scores(served, -1), says("\\boxed{4}")]
     script = f"""
 import json, sys, ft_graph
-graph = ft_graph.create_graph({tiny!r}, checkpoint={checkpoint.name!r}, base_url={plugged.url!r})
+graph = ft_graph.create_graph({tiny!r}, checkpoint={served.name!r}, base_url={plugged.url!r})
 print(json.dumps([graph.invoke({QUESTION})["messages"][-1].text, "torch" in sys.modules]))
 """
     assert json.loads(subprocess.check_output([sys.executable, "-c", script])) == ["\\boxed{4}", False]
 
 
-def test_the_manuals_examples_run(plugged, tiny, checkpoint, capsys):
+def test_the_manuals_examples_run(plugged, tiny, served, capsys):
     exec(pages.adapt(pages.ON_A_SERVER, tiny, plugged.url), {})
     assert capsys.readouterr().out == "Hello there\n"
 
-    exec(pages.adapt(pages.ON_TWO_SERVERS, tiny, plugged.url, checkpoint.name), names := {})
-    plugged.acts = [scores(checkpoint, 0), scores(checkpoint, -1), says("\\boxed{4}")]
+    exec(pages.adapt(pages.ON_TWO_SERVERS, tiny, plugged.url, served.name), names := {})
+    plugged.acts = [scores(served, 0), scores(served, -1), says("\\boxed{4}")]
     assert names["graph"].invoke(QUESTION)["messages"][-1].text == "\\boxed{4}"
 
 

@@ -7,22 +7,10 @@ import torch
 
 from ft_graph.backends.embedded.weights import load_weights
 from ft_graph.backends.vllm.arguments import engine_arguments
-from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.backends.vllm.merging import plain_model
 from ft_graph.cli import main
 from ft_graph.errors import ModelError
-from tests.latent.random_checkpoint import random_checkpoint
 from tests.tiny import tiny_model
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return tiny_model(tmp_path_factory.mktemp("tiny"))
-
-
-@pytest.fixture(scope="module")
-def served(tiny, tmp_path_factory):
-    return ServedCheckpoint.load(random_checkpoint(tiny, "portable", tmp_path_factory.mktemp("checkpoint")))
 
 
 def test_an_adapter_is_merged_once_and_again_when_it_changes(tiny, tmp_path, private_cache):
@@ -44,7 +32,7 @@ def test_an_adapter_is_merged_once_and_again_when_it_changes(tiny, tmp_path, pri
 
 def test_a_checkpoint_for_other_weights_is_refused_before_an_engine_starts(served, tmp_path):
     with pytest.raises(ModelError, match="other weights"):
-        engine_arguments(tiny_model(tmp_path, initializer_range=0.1), served, {})
+        engine_arguments(tiny_model(tmp_path, head_dim=32, initializer_range=0.1), served, {})
 
 
 def test_serve_prints_the_whole_command_and_keeps_the_users_overrides(tiny, served, capsys):

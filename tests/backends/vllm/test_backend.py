@@ -29,11 +29,6 @@ from tests.tiny import sample, tiny_model
 QUESTION = {"messages": [("user", "Hi")]}
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return tiny_model(tmp_path_factory.mktemp("tiny"), head_dim=32)
-
-
 def test_a_missing_vllm_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(arguments, "find_spec", lambda _: None)
     with pytest.raises(BackendError, match=r"pip install '\.\[vllm\]'"):
@@ -91,8 +86,8 @@ def test_a_plain_vllm_serve_wants_its_key_applies_no_checkpoint_and_can_die(tiny
     settings = ENGINE | {"host": "127.0.0.1", "served_model_name": "alias", "api_key": "right"}
     with serving(
         [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", tiny, *flags(settings)]
-    ) as served:
-        process, url, _ = served
+    ) as server:
+        process, url, _ = server
         with pytest.raises(BackendError, match="refused the API key"):
             create_graph(tiny, base_url=url, api_key="wrong").invoke(QUESTION)
         with pytest.raises(ModelError, match="does not apply the checkpoint"):

@@ -58,7 +58,8 @@ async def test_scores_and_greedy_tokens_match_with_a_cold_and_a_warm_cache(deplo
     await eventually(lambda: hits() > before)
     assert cold_tokens + warm_tokens == expected
     assert warm_scores + cold_scores == pytest.approx(expected_scores, abs=1e-3)
-    print(max(abs(a - b) for a, b in zip(warm_scores + cold_scores, expected_scores, strict=True) if a))
+    gaps = [abs(a - b) for a, b in zip(warm_scores + cold_scores, expected_scores, strict=True) if a]
+    print(f"largest difference in score: {max(gaps):.0e}")
 
     before, continued = hits(), [prompts[0] + expected[0][:-2]]
     assert await tokens(backend, continued, 2) == [expected[0][-2:]]

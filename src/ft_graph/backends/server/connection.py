@@ -3,7 +3,6 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from itertools import count
 from typing import Any, TypeVar
 
 import openai
@@ -64,7 +63,8 @@ class Connection:
 
     async def retry(self, attempt: Callable[[], Awaitable[T]], *, begun: Callable[[], bool] = bool) -> T:
         """Runs `attempt` until it succeeds, fails for good, or has `begun` to give text."""
-        for tries in count(1):
+        tries = 1
+        while True:
             try:
                 return await attempt()
             except FTGraphError:
@@ -77,7 +77,7 @@ class Connection:
             if delay is None or tries > self.options.max_retries:
                 raise type(failure)(f"{failure} Tried {tries} times.") if tries > 1 else failure
             await asyncio.sleep(delay)
-        raise AssertionError
+            tries += 1
 
     async def _post(self, body: dict[str, Any], affinity: str, **streaming: Any) -> Any:
         """Untyped, since `completions.create` would walk every token id of the prompt in Python."""
