@@ -31,7 +31,7 @@ prose = st.text("abc 123{}.$\n", max_size=40)
         (r"\boxed{3}</think>", None),
         (r"The final answer is \boxed{12", None),
         (r"Final answer: \boxed{\frac{1}{2", None),
-        ("I would go with choice C.", "C"),
+        ("I would go with choice C.", "choice C"),
         ("", None),
     ],
 )
