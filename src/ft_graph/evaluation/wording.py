@@ -58,7 +58,7 @@ def summary(report: Report) -> Table:
     caption = (
         "Intervals are 95%. Tokens are all that were sampled for a question. Latency is in decoding steps"
     )
-    caption += f", of {1000 * pace:.3g} ms each under this run's load." if pace else "."
+    caption += f", of {1000 * pace:,.1f} ms each under this run's load." if pace else "."
     caption += " Spread is the standard deviation over repeats, in points." if repeats > 1 else ""
     title = f"{report.questions:,} questions" + (f", {repeats} times each" if repeats > 1 else "")
     title = f"The candidates, on {title}" if report.conclusion else title
