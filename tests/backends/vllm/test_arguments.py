@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from ft_graph.backends.embedded.weights import load_weights
-from ft_graph.backends.vllm.arguments import engine_arguments
+from ft_graph.backends.vllm.arguments import engine_arguments, vocabulary_size
 from ft_graph.backends.vllm.merging import plain_model
 from ft_graph.cli import main
 from ft_graph.errors import ModelError
@@ -48,8 +48,14 @@ def test_serve_prints_the_whole_command_and_keeps_the_users_overrides(tiny, serv
         "rope_theta": 5,
         "architectures": ["FTGraphForCausalLM"],
         "ft_graph_checkpoint": served.name,
-        "vocab_size": 49152 + 4 + 2,
+        "vocab_size": 49152 + 64,
     }
     lora = json.loads(value("--lora-modules"))
     assert lora["name"] == served.lora_name
     assert Path(lora["path"], "adapter_config.json").is_file()
+
+
+@pytest.mark.parametrize(("heads", "ranks"), [(9, 3), (15, 5), (32, 8)])
+def test_a_widened_vocabulary_still_splits_between_gpus(served, heads, ranks):
+    size = vocabulary_size(served.config, heads)
+    assert (size % 64, size % ranks, size >= served.config.reserved_ids.stop) == (0, 0, True)

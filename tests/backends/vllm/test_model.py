@@ -79,8 +79,7 @@ async def test_the_lora_never_touches_a_thinking_request_in_the_same_batch(deplo
 
 
 async def test_reserved_tokens_are_never_sampled(deployment, embedded):
-    # Among 49,000 tokens they would be rare anyway, unless their logits were out of line.
-    hot = [Request([20], 8, min_tokens=8, temperature=2.0, seed=seed) for seed in range(8)]
+    hot = [Request([20], 16, min_tokens=16, temperature=2.0, seed=seed) for seed in range(16)]
     results = await asyncio.gather(*(collect(deployment.backend, each) for each in hot))
     assert max(token for result in results for token in result.ids) < embedded.checkpoint.slot_ids[0]
 

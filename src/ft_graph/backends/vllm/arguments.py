@@ -1,5 +1,6 @@
 """The engine arguments that serve a model and its checkpoint, in this process or under `vllm serve`."""
 
+import math
 from importlib.util import find_spec
 from typing import Any
 
@@ -8,7 +9,9 @@ from ft_graph.backends.vllm.merging import plain_model
 from ft_graph.backends.vllm.plugin import ARCHITECTURE
 from ft_graph.errors import BackendError
 from ft_graph.hub import ModelFiles
+from ft_graph.latent.config import CheckpointConfig
 
+VOCABULARY_PADDING = 64  # vLLM's
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # the sizes that vLLM builds kernels for
 
 
@@ -33,16 +36,25 @@ def engine_arguments(name: str, checkpoint: ServedCheckpoint | None, given: dict
 
     from ft_graph.latent.identity import check_same, identify_folder
 
-    check_same(checkpoint.config.base, identify_folder(name, ModelFiles.find(model, weights=True).base))
+    files = ModelFiles.find(model, weights=True)
+    check_same(checkpoint.config.base, identify_folder(name, files.base))
     arguments["hf_overrides"] = given.get("hf_overrides", {}) | {
         "architectures": [ARCHITECTURE],
         "ft_graph_checkpoint": checkpoint.name,
-        "vocab_size": max(checkpoint.config.base.vocab_size, checkpoint.config.reserved_ids.stop),
+        "vocab_size": vocabulary_size(checkpoint.config, files.read("config.json")["num_attention_heads"]),
     }
     if lora := checkpoint.config.lora:
         rank = next((each for each in LORA_RANKS if each >= lora.rank), lora.rank)
         arguments = {"max_lora_rank": rank} | arguments | {"enable_lora": True}
     return arguments
+
+
+def vocabulary_size(config: CheckpointConfig, heads: int) -> int:
+    """One with room for the reserved tokens, that any tensor parallel size which suits the heads divides."""
+    if config.reserved_ids.stop <= config.base.vocab_size:
+        return config.base.vocab_size
+    step = math.lcm(VOCABULARY_PADDING, heads)
+    return math.ceil(config.reserved_ids.stop / step) * step
 
 
 def lora_folder(checkpoint: ServedCheckpoint) -> str:

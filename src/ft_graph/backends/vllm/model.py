@@ -49,6 +49,7 @@ class FTGraphForCausalLM(TransformersForCausalLM):  # type: ignore[misc]
         if logits is None:  # they are gathered on another rank
             return None
         config, logits = self.checkpoint.config, logits.float()  # half precision would blur the score
+        logits[:, config.base.vocab_size :] = -torch.inf  # rows that were added
         reserved = logits[:, config.reserved_ids.start : config.reserved_ids.stop].fill_(-torch.inf)
         reserved.copy_(logits.amax(1, keepdim=True) - self.depth)
         logits[:, config.score_ids[0]] += self.checkpoint.score(hidden_states[:, None])
