@@ -27,7 +27,82 @@ class Unending:
     def __init__(self, backend):
         self.backend, self.context_window = backend, backend.context_window
 
-    def generate(reference, prompts, mode, length, *, prefill=True, steps=None, **options) -> float:
+    def generate(self, request):
+        return self.backend.generate(replace(request, min_tokens=request.max_tokens, stop=()))
+
+
+class ForcedLengths(LiveModel):
+    def __init__(self, model, questions):
+        super().__init__(model.name, model.dialect, Unending(model.backend))
+        self.questions = {question.text: question for question in questions}
+
+    async def generate(self, ask, listen):
+        length = getattr(self.questions[ask.messages[-1]["content"]], ask.mode)
+        answer = ANSWER if ask.mode == "thinking" else length
+        policy = ask.policy.replace(thinking_budget=max(length - answer, 1), answer_budget=answer)
+        return await super().generate(replace(ask, policy=policy), listen)
+
+
+def through_graph(model, questions, *, prefill=True) -> float:
+    """Seconds to stream every question at once. Without `prefill`, the prompts are cached beforehand."""
+    graph = create_graph(ForcedLengths(model, questions), compare=lambda a, b: True)
+
+    async def ask(question):
+        chunks = [
+            chunk async for chunk, _ in graph.astream({"messages": [question.text]}, stream_mode="messages")
+        ]
+        return chunks[-1].usage_metadata["output_tokens"]
+
+    async def ask_all():
+        return sum(await asyncio.gather(*map(ask, questions)))
+
+    model.backend.engine.get().scheduler.cache.clear()
+    if not prefill:
+        reader = create_graph(
+            ForcedLengths(model, [Question(each.text, ANSWER + 1, 1) for each in questions])
+        )
+        reader.batch([{"messages": [each.text]} for each in questions])
+    start = time.perf_counter()
+    spent, wanted = asyncio.run(ask_all()), sum(each.thinking + each.nothinking for each in questions)
+    if not wanted <= spent <= wanted * 1.02:  # a blank answer is forced, which costs the graph a few more
+        raise RuntimeError(f"The graph sampled {spent} tokens, not {wanted}.")
+    return time.perf_counter() - start
+
+
+def branches(model, questions):
+    """Each branch's prompt, as the graph writes it, with its mode and length."""
+    dialect = model.dialect.get()
+    for question in questions:
+        for mode in SAMPLING:
+            ask = Pass([{"role": "user", "content": question.text}], mode, Policy())
+            yield dialect.vocabulary.encode(dialect.prompt(ask)), mode, getattr(question, mode)
+
+
+def one_by_one(reference, model, questions, **options) -> float:
+    return sum(
+        generate(reference, [prompt], mode, length, **options)
+        for prompt, mode, length in branches(model, questions)
+    )
+
+
+def padded_batch(reference, model, questions, **options) -> float:
+    prompts, _, lengths = zip(*branches(model, questions), strict=True)
+    return generate(reference, prompts, "thinking", max(lengths), **options)
+
+
+class Clock:
+    """A streamer that notes when `generate` hands over the prompt, and then each token."""
+
+    def __init__(self):
+        self.times = []
+
+    def put(self, _):
+        self.times.append(time.perf_counter())
+
+    end = staticmethod(lambda: None)
+
+
+def generate(reference, prompts, mode, length, *, prefill=True, steps=None, **options) -> float:
     """With `steps`, only so many are run and their time is scaled up. Later ones would be slower."""
 
     def padded(rows):
