@@ -6,11 +6,12 @@ python -m benchmarks.codebook
 import argparse
 import asyncio
 import logging
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.routing import Runs, report_router, show
+from benchmarks.routing import Runs, auroc, report_router, show
 from benchmarks.small_reasoner import FIXTURE
 from benchmarks.word_problems import WordProblem, word_problems
 from benchmarks.word_teacher import WordTeacher
@@ -92,68 +93,50 @@ class Bench:
         return fast, slow, self.scores(problems, variant)
 
 
-def main(
-    folder: Path, solutions: str, variants: list[str], foreign: list[str], plot: Path | None, validate: bool
-) -> None:
-    pool = problems_of(TRAINING + VALIDATION, "train", seed=1, solved=solutions == "concise")
-    bench = Bench(folder / solutions, folder / "test.jsonl")
-    validation = pool[TRAINING:]
-    test = validation if validate else problems_of(TEST, "test", seed=0)
+def compare(results: dict[str, Runs], steps: np.ndarray) -> None:
+    for name, runs in results.items():
+        print(f"{name}: {runs}; by steps", *(f"{runs.right[steps == n].mean():.0%}" for n in range(1, 7)))
+    for (other, theirs), (name, ours) in combinations(results.items(), 2):
+        print(f"{name} less {other}: {show(paired(ours.right, theirs.right))} points")
+
+
+def main(arguments: argparse.Namespace) -> None:
+    folder, routed = arguments.folder, arguments.routed
+    bench = Bench(folder / arguments.solutions, folder / "test.jsonl")
+    pool = problems_of(TRAINING + VALIDATION, "train", seed=1, solved=arguments.solutions == "concise")
+    training, validation = pool[:TRAINING], pool[TRAINING:]
+    test = validation if arguments.validate else problems_of(TEST, "test", seed=0)
+
+    variants = dict.fromkeys([routed, *arguments.variants])
     for name in variants:
         settings = SETTINGS.model_copy(update=VARIANTS[name])
         options = {"teacher": WordTeacher(), "settings": settings, "work": folder / "work"}
-        train(
-            pool[:TRAINING],
-            FIXTURE,
-            bench.folder / name,
-            stages=STAGES if name == "portable" else STAGES[:3],
-            **options,
-        )
+        stages = STAGES if name == routed else STAGES[: STAGES.index("pairs")]
+        train(training, FIXTURE, bench.folder / name, stages=stages, **options)
 
     results = {mode: bench.answers(test, mode) for mode in ("nothinking", "thinking")}
     results |= {name: bench.answers(test, "codebook", name) for name in variants}
-    kinds = np.array([problem.kind for problem in test])
-    for name, runs in results.items():
-        print(
-            f"{name}: {runs}; by steps",
-            *(f"{runs.right[kinds == kind].mean():.0%}" for kind in np.unique(kinds)),
-        )
-    for name, other in (
-        ("portable", "lora"),
-        ("paper", "lora"),
-        ("portable", "paper"),
-        ("portable", "nothinking"),
-    ):
-        if {name, other} <= set(results):
-            print(f"{name} less {other}: {show(paired(results[name].right, results[other].right))} points")
+    steps = np.array([int(problem.kind.removesuffix("-step")) for problem in test])
+    compare(results, steps)
+    report_router(bench.routed(test, routed), bench.routed(validation, routed), arguments.plot)
+    print(f"AUROC of the number of steps {show(auroc(results[routed], results['thinking'], steps), 1, 3)}")
 
-    report_router(bench.routed(test, "portable"), bench.routed(validation, "portable"), plot)
-
-    chat = [Problem("", line, "") for line in (HERE / "chat.txt").read_text().splitlines()]
-    for name, questions in {
-        "chat": chat,
-        **{path: read_problems(path, limit=300) for path in foreign},
-    }.items():
-        scores = bench.scores(questions, "portable")
-        print(
-            f"{name}: of {len(scores)}, {(scores >= 0).sum()} escalate, {np.isinf(scores).sum()} as outliers"
-        )
+    foreign = {"chat": [Problem("", line, "") for line in (HERE / "chat.txt").read_text().splitlines()]}
+    foreign |= {path: read_problems(path) for path in arguments.foreign}
+    for name, questions in foreign.items():
+        scores = bench.scores(questions, routed)
+        print(f"{name}: {(scores >= 0).sum()} of {len(scores)} escalate, {np.isinf(scores).sum()} outliers")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("runs/codebook"))
-    parser.add_argument(
-        "--solutions", choices=["none", "concise"], default="none", help="in the training file"
-    )
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
-    parser.add_argument(
-        "--foreign", nargs="*", default=[], metavar="FILE", help="problems that should escalate"
-    )
+    parser.add_argument("--solutions", choices=["none", "concise"], default="none", help="to train on")
+    parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--routed", choices=VARIANTS, default="portable", help="the variant with a router")
+    parser.add_argument("--foreign", nargs="*", default=[], metavar="FILE", help="what should escalate")
     parser.add_argument("--plot", type=Path, metavar="PNG")
-    parser.add_argument(
-        "--validate", action="store_true", help="leave the test problems alone, to try settings"
-    )
+    parser.add_argument("--validate", action="store_true", help="to try settings without the test problems")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ft_graph").setLevel(logging.INFO)
-    main(**vars(parser.parse_args()))
+    main(parser.parse_args())

@@ -107,7 +107,7 @@ def draw(fast: Runs, slow: Runs, scores: np.ndarray, perfect: list[tuple[float, 
         axes.annotate(name, runs.point, (4, -13), textcoords="offset points")
     axes.set(xlabel="mean tokens generated", ylabel="accuracy (%)")
     axes.set_title(f"The small reasoner on {len(scores)} unseen word problems")
-    axes.margins(0.1)
+    axes.margins(0.15, 0.1)
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
     return figure

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 from accelerate.utils.memory import clear_device_cache
 from filelock import FileLock, Timeout
 from pydantic_core import to_json
@@ -26,7 +27,8 @@ class Workspace:
     def __init__(self, folder: Path, stages: Collection[Stage]) -> None:
         """`stages` are those that may run. The others must have been run before."""
         self.folder, self.stages = folder, stages
-        self.processes = PartialState(timeout=timedelta(days=30))  # the others wait while one generates
+        patience = timedelta(days=30)  # the others wait while one generates
+        self.processes = PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"), timeout=patience)
 
     @cached_property
     def recording(self) -> Recording:
