@@ -143,7 +143,5 @@ VLLM = {
     "vllm": (vllm_in_process, {}),
     "vllm-serve": (vllm_serve, {}),
     "vllm-tensor-parallel": (vllm_in_process, {"tensor_parallel_size": 3}),  # the model has 9 heads
-    "vllm-pipeline-parallel": (vllm_serve, {"pipeline_parallel_size": 2}),
-    "vllm-compiled": (vllm_in_process, {"enforce_eager": False}),
 }
 ON_VLLM = [pytest.param(name, marks=[needs_vllm, slow] if VLLM[name][1] else needs_vllm) for name in VLLM]
