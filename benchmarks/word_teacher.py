@@ -1,4 +1,4 @@
-"""A teacher for the word problems that fills in templates. A 135M model cannot write a usable hint."""
+"""A teacher for the word problems that fills in templates."""
 
 import re
 from itertools import accumulate
