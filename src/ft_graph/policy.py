@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ft_graph.errors import InputError, explain
+from ft_graph.files import write_atomically
 
 Strategy = Literal["auto", "joint", "drafts", "fast", "think"]
 Task = Literal["auto", "math", "choice", "code"]
@@ -98,7 +99,7 @@ class Policy(BaseModel):
 
     def save(self, path: str | PathLike[str]) -> None:
         document = {"version": FILE_VERSION, "policy": self.settings}
-        Path(path).write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+        write_atomically(path, json.dumps(document, indent=2) + "\n")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:

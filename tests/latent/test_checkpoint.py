@@ -8,7 +8,7 @@ import pytest
 import torch
 from peft import PeftModel
 
-from ft_graph.errors import ModelError
+from ft_graph.errors import InputError, ModelError
 from ft_graph.latent.checkpoint import Checkpoint
 from ft_graph.latent.config import CONFIG_FILE, NO_SCORE, CheckpointConfig, read_score
 from ft_graph.latent.model import LatentModel
@@ -78,11 +78,11 @@ def test_a_save_that_is_cut_short_leaves_the_old_checkpoint(folder, monkeypatch,
 
     def replace_until_the_disk_fills(path, target):
         if next(allowed, None) is None:
-            raise OSError("no space left")
+            raise OSError(28, "no space left")
         replace(path, target)
 
     monkeypatch.setattr(Path, "replace", replace_until_the_disk_fills)
-    with pytest.raises(OSError, match="no space"):
+    with pytest.raises(InputError, match="no space"):
         checkpoint.save(folder)
     assert torch.equal(Checkpoint.load(folder).codebook.entries, before)
 

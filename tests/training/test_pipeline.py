@@ -183,3 +183,9 @@ def test_a_wrong_thinking_model_is_refused_before_any_hint(tiny, tmp_path):
 def test_a_second_run_in_the_same_folder_is_refused(tiny, out):
     with FileLock(out / "work/lock"), pytest.raises(InputError, match="Another run"):
         run(tiny, out)
+
+
+def test_a_solution_past_the_context_window_is_refused_before_any_hint(tiny, tmp_path):
+    with pytest.raises(InputError, match="context window is 2,048"):
+        run(tiny, tmp_path, [replace(each, solution="so " * 3000) for each in PROBLEMS])
+    assert not list(tmp_path.rglob("hints*"))

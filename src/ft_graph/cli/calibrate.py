@@ -26,9 +26,9 @@ def run(arguments: Namespace) -> None:
     from ft_graph.evaluation import page, terminal, wording
     from ft_graph.evaluation.calibration import Goal, calibrate
     from ft_graph.evaluation.report import Report, as_json, calibration_document
-    from ft_graph.evaluation.runs import write
     from ft_graph.evaluation.strategies import BASELINES, THINK
     from ft_graph.evaluation.sweeps import calibrated_by_default
+    from ft_graph.files import write_atomically
 
     percents = {
         name: value for name in ("tolerance", "confidence") if (value := getattr(arguments, name)) is not None
@@ -52,8 +52,8 @@ def run(arguments: Namespace) -> None:
         raise BackendError("Always thinking has no reply to any question; `ft-graph eval` shows why.")
 
     report = Report.of(run, result.choosing, wording.conclusion(result))
-    write(out / "calibration.json", as_json(calibration_document(report, result)))
-    write(out / "calibration.html", page.render(report))
+    write_atomically(out / "calibration.json", as_json(calibration_document(report, result)))
+    write_atomically(out / "calibration.html", page.render(report))
     result.chosen.policy(deployed).save(out / "policy.json")
     terminal.show(report)
     print(f"Wrote {out / 'policy.json'}, calibration.html and calibration.json.")

@@ -16,9 +16,9 @@ def run(arguments: Namespace) -> None:
     from ft_graph.errors import BackendError
     from ft_graph.evaluation import page, terminal
     from ft_graph.evaluation.report import Report, as_json
-    from ft_graph.evaluation.runs import write
     from ft_graph.evaluation.strategies import THINK
     from ft_graph.evaluation.sweeps import evaluated_by_default
+    from ft_graph.files import write_atomically
 
     named, from_file = run_options.strategies_of(arguments)
     run, out = run_options.run_of(arguments)
@@ -27,8 +27,8 @@ def run(arguments: Namespace) -> None:
         strategies = named or ([THINK] if from_file else evaluated_by_default(run, trials))
         report = Report.of(run, run.evaluate(list(dict.fromkeys(strategies + from_file)), trials))
 
-    write(out / "report.json", as_json(report.document()))
-    write(out / "report.html", page.render(report))
+    write_atomically(out / "report.json", as_json(report.document()))
+    write_atomically(out / "report.html", page.render(report))
     terminal.show(report)
     print(f"Wrote {out / 'report.html'} and report.json.")
     if all(outcome.error and not outcome.path for line in report.lines for outcome in line.outcomes):

@@ -22,6 +22,7 @@ from ft_graph.evaluation.problems import Problem
 from ft_graph.evaluation.recording import Recording
 from ft_graph.evaluation.replay import Identity, RecordedModel
 from ft_graph.evaluation.strategies import Strategy
+from ft_graph.files import write_atomically
 from ft_graph.passes import Model
 from ft_graph.policy import Policy
 
@@ -45,7 +46,7 @@ class Manifest(BaseModel, frozen=True):
     problems: list[Problem] = Field(min_length=1)
 
     def save(self, folder: Path) -> None:
-        write(folder / MANIFEST, self.model_dump_json())
+        write_atomically(folder / MANIFEST, self.model_dump_json())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -193,13 +194,3 @@ async def _together(coroutines: Iterable[Any]) -> None:
                 group.create_task(coroutine)
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-
-
-def write(path: Path, text: str) -> None:
-    """Writes a file whole or not at all."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (partial := path.with_name(f".{path.name}.partial")).write_text(text, encoding="utf-8")
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}") from error

@@ -18,6 +18,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from ft_graph.errors import ModelError, explain
+from ft_graph.files import write_atomically
 from ft_graph.hub import fetch
 from ft_graph.latent.codebook import Codebook
 from ft_graph.latent.config import CONFIG_FILE, NO_SCORE, BaseIdentity, CheckpointConfig
@@ -135,10 +136,3 @@ class Checkpoint(nn.Module):
 
 def hash_of(files: dict[str, bytes]) -> str:
     return hashlib.sha256(b"".join(files[name] for name in sorted(files))).hexdigest()
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f"{path.name}.part")
-    unfinished.write_bytes(content)
-    unfinished.replace(path)

@@ -74,6 +74,7 @@ def train(
 
     with workspace.locked():
         run = Run(task, settings, models, grader, workspace)
+        run.check_lengths(taught)
         hints = run.hints(taught)
         if not reaches("alignment"):
             return

@@ -15,7 +15,9 @@ from ft_graph.errors import InputError, explain
 from ft_graph.evaluation.grading import Grader
 from ft_graph.evaluation.problems import Problem
 from ft_graph.evaluation.replay import Identity, RecordedModel
-from ft_graph.latent.checkpoint import Checkpoint, write_atomically
+from ft_graph.files import write_atomically
+from ft_graph.hub import ModelFiles
+from ft_graph.latent.checkpoint import Checkpoint
 from ft_graph.latent.config import CONFIG_FILE, CheckpointConfig, CodebookTask
 from ft_graph.latent.model import LatentModel
 from ft_graph.passes import Mode
@@ -50,6 +52,17 @@ class Run:
         self.for_each = partial(for_each, concurrency=settings.generation.concurrency)
         deciding = settings.trainer.model_dump(include={"batch_size", "accumulation", "precision"})
         self.training_inputs = Identity.of(models.base), deciding, settings.seed
+
+    def check_lengths(self, problems: Sequence[Problem]) -> None:
+        """Refuses a problem that cannot be learnt within the context window, before any work is done."""
+        window = ModelFiles.find(self.models.base.name).read("config.json")["max_position_embeddings"]
+        for problem in problems:
+            example = self.lessons.solved(problem, None, write_hint=False) or self.lessons.slotted(problem)
+            if (length := example.length) > window:
+                raise InputError(
+                    f"Problem {problem.id} takes {length:,} tokens with its solution, and the model's "
+                    f"context window is {window:,}."
+                )
 
     def hints(self, problems: Sequence[Problem]) -> Hints:
         settings, teacher, student = self.settings.hints, self.models.teacher, self.models.student
