@@ -90,8 +90,9 @@ async def test_a_stop_string_counts_from_the_first_token(backend):
 
 
 async def test_a_character_split_across_tokens_arrives_whole(backend):
-    deltas = [delta.text async for delta in backend.generate(Request(encode("🦊" * 8), 8))]
-    assert set("".join(deltas)) == {"🦊"}
+    result = await collect(backend, Request(encode("A fox:"), 24, schema={"const": "🦊🦊"}))
+    assert result.text == '"🦊🦊"'
+    assert result.tokens > 5  # so there were more tokens than characters
 
 
 async def test_a_seed_fixes_the_sample(backend):

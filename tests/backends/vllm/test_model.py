@@ -68,7 +68,10 @@ async def test_scores_and_greedy_tokens_match_with_a_cold_and_a_warm_cache(deplo
 
 async def test_the_lora_never_touches_a_thinking_request_in_the_same_batch(deployment, embedded):
     vocabulary = embedded.dialect.get().vocabulary
-    prompts = [vocabulary.encode(f"{' '.join(QUESTIONS[:2])} Some unrelated words:")]
+    story = (
+        "The harbour was quiet that morning, and the old ferry lay beside the quay. " * 2
+    )  # past one block
+    prompts = [vocabulary.encode(story + ending) for ending in ("Then a", "Nobody", "In my", "Some words:")]
     expected = [await tokens(embedded.backend, prompts, 12, codebook) for codebook in (True, False)]
     assert expected[0] != expected[1]
     await tokens(deployment.backend, prompts, 1)  # leaves the LoRA's version of the prefix in the cache
