@@ -29,7 +29,8 @@ def fetch(name: str, patterns: Sequence[str]) -> Path:
 
     class SlowDownloadBar(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **kwargs | {"delay": 2, "disable": None})  # and only on a terminal
+            kwargs |= {"delay": 2, "disable": None}  # and only on a terminal
+            super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
 
     try:
         return Path(snapshot_download(name, allow_patterns=list(patterns), tqdm_class=SlowDownloadBar))
