@@ -28,9 +28,14 @@ def fetch(name: str, patterns: Sequence[str]) -> Path:
     from huggingface_hub.utils.tqdm import tqdm
 
     class SlowDownloadBar(tqdm):
+        """Shown on a terminal after two seconds, so that files which are cached leave no trace."""
+
         def __init__(self, *args: Any, **kwargs: Any) -> None:
-            kwargs |= {"delay": 2, "disable": None}  # and only on a terminal
-            super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
+            super().__init__(*args, **kwargs | {"delay": 2, "disable": None})  # type: ignore[no-untyped-call]
+
+        def refresh(self, *args: Any, **kwargs: Any) -> None:
+            if not self.disable and self.format_dict["elapsed"] >= self.delay:
+                super().refresh(*args, **kwargs)  # type: ignore[no-untyped-call]
 
     try:
         return Path(snapshot_download(name, allow_patterns=list(patterns), tqdm_class=SlowDownloadBar))

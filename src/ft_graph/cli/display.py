@@ -3,14 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.live import Live
 from rich.panel import Panel
-from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
@@ -31,20 +29,26 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def show_turn(graph: ReasoningGraph, messages: list[Any]) -> list[BaseMessage]:
     """Runs a turn, and returns the conversation with its reply."""
     console, view = Console(), TurnView()
-    with (
-        Live(view, console=console, refresh_per_second=10, transient=True)
-        if console.is_terminal
-        else nullcontext()
-    ):
-        for part in graph.stream(
-            {"messages": messages}, stream_mode=["custom", "messages", "values"], version="v2"
-        ):
+    live, modes = (
+        Live(view, console=console, refresh_per_second=10, transient=True),
+        ["custom", "messages", "values"],
+    )
+    if console.is_terminal:
+        print("Working…", end="\r", flush=True)
+    try:
+        for part in graph.stream({"messages": messages}, stream_mode=modes, version="v2"):
             if part["type"] == "custom":
                 view.update(part["data"])
             elif part["type"] == "messages":
                 view.answer += part["data"][0].text
             else:
                 messages = part["data"]["messages"]
+            if (
+                view.branches and console.is_terminal
+            ):  # no sooner, or it would fight a download's progress bars
+                live.start()
+    finally:
+        live.stop()
     view.reply = messages[-1]
     if console.is_terminal:
         console.print(view)
@@ -66,7 +70,6 @@ class TurnView:
         self.answering: set[tuple[str, int]] = set()
         self.answer = ""
         self.reply: AIMessage | None = None
-        self.spinner = Spinner("dots", Text("Loading the model", "dim"))
 
     def update(self, event: Event) -> None:
         if event["type"] == "route":
@@ -89,8 +92,6 @@ class TurnView:
         for part in (self.route, first, self.verdict, second):
             if part:
                 yield part if isinstance(part, Text) else self.panels(part, console)
-        if not self.branches:
-            yield self.spinner
         yield inert(self.answer)
         if self.reply:
             yield Text(spending(self.reply), "dim")
