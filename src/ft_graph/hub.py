@@ -35,7 +35,7 @@ def fetch(name: str, patterns: Sequence[str]) -> Path:
 
         def refresh(self, *args: Any, **kwargs: Any) -> None:
             if not self.disable and self.format_dict["elapsed"] >= self.delay:
-                super().refresh(*args, **kwargs)  # type: ignore[no-untyped-call]
+                super().refresh(*args, **kwargs)
 
     try:
         return Path(snapshot_download(name, allow_patterns=list(patterns), tqdm_class=SlowDownloadBar))
