@@ -60,8 +60,8 @@ class Run:
             example = self.lessons.solved(problem, None, write_hint=False) or self.lessons.slotted(problem)
             if (length := example.length) > window:
                 raise InputError(
-                    f"Problem {problem.id} takes {length:,} tokens with its solution, and the model's "
-                    f"context window is {window:,}."
+                    f"Problem {problem.id}: The prompt and any solution take {length:,} tokens, and the "
+                    f"model's context window is {window:,}."
                 )
 
     def hints(self, problems: Sequence[Problem]) -> Hints:
