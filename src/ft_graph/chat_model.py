@@ -69,7 +69,7 @@ class ChatFT(BaseChatModel):
     ) -> None:
         fields = {name: settings.pop(name) for name in settings.keys() & type(self).model_fields.keys()}
         overrides = {name: settings.pop(name) for name in settings.keys() & Policy.model_fields.keys()}
-        policy = Policy.load(policy) if isinstance(policy, str | PathLike) else policy or Policy()
+        policy = Policy.of(policy)
         fields["overrides"] = fields.get("overrides", {}) | overrides
         fields["options"] = fields.get("options", {}) | settings
         fields.update(model=model, policy=policy)

@@ -27,18 +27,9 @@ class Generation:
         backend: Backend,
         listen: Listener,
     ) -> None:
-        self.ask, self.budgets, self.dialect, self.backend, self.listen = (
-            ask,
-            budgets,
-            dialect,
-            backend,
-            listen,
-        )
-        self.policy, self.tools, self.required_call = (
-            ask.policy,
-            offered_tools(ask.policy),
-            required_call(ask.policy),
-        )
+        self.ask, self.policy, self.budgets = ask, ask.policy, budgets
+        self.dialect, self.backend, self.listen = dialect, backend, listen
+        self.tools, self.required_call = offered_tools(ask.policy), required_call(ask.policy)
         self.request = first_request(ask, prompt)
         self.input_tokens = len(prompt)
         self.written = {"reasoning": Trimmer(), "text": Trimmer()}
@@ -73,9 +64,8 @@ class Generation:
         ):
             self.calls = read_calls(self.generated[last_calls(self.generated) :], self.tools)
         elif self.wants_a_box and not self.dialect.thinks and not self.tools:
-            self.append(
-                "\n\n"
-            )  # the working is done and only the box is missing, so no second turn is asked for
+            # The working is done and only the box is missing, so no second turn is asked for.
+            self.append("\n\n")
             self.budgets = self.budgets._replace(answer=0)
         else:
             self.append(self.dialect.closing(self.ask, self.generated))
@@ -176,8 +166,6 @@ def first_request(ask: Pass, prompt: list[int]) -> Request:
         if policy.seed is None
         else zlib.crc32(f"{policy.seed} {ask.mode} {ask.sample} {prompt}".encode())
     )
-    question = next((each["content"] for each in ask.messages if each["role"] == "user"), "")
-    affinity = f"{zlib.crc32(question.encode()):08x}"
     return Request(
         prompt,
         max_tokens=0,
@@ -185,8 +173,13 @@ def first_request(ask: Pass, prompt: list[int]) -> Request:
         top_p=top_p,
         seed=seed,
         codebook=ask.mode == "codebook",
-        affinity=affinity,
+        affinity=affinity_of(ask),
     )
+
+
+def affinity_of(ask: Pass) -> str:
+    question = next((each["content"] for each in ask.messages if each["role"] == "user"), "")
+    return f"{zlib.crc32(question.encode()):08x}"
 
 
 def hidden(text: str) -> str:

@@ -1,7 +1,6 @@
 """The graph: its nodes and its edges."""
 
 from collections.abc import Callable
-from os import PathLike
 from typing import Any
 
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -44,7 +43,7 @@ def create_graph(
         checkpointer: LangGraph's checkpointer, to keep conversations and resume runs.
         **options: Where named models run, as for `load_model`: `backend`, `base_url`, a backend's settings.
     """
-    policy = Policy.load(policy) if isinstance(policy, str | PathLike) else policy or Policy()
+    policy = Policy.of(policy)
     setup = Setup(*load_models(model, fast_model, checkpoint, options), policy, compare)
 
     graph = StateGraph(State, Policy, input_schema=MessagesState, output_schema=MessagesState)

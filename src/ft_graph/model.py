@@ -6,7 +6,7 @@ from ft_graph.backends import Backend
 from ft_graph.blocking import Lazy
 from ft_graph.budgets import WITH_MARKERS, WITHOUT_MARKERS, Budgets, fit_budgets
 from ft_graph.dialects import Dialect
-from ft_graph.generation import Generation, first_request
+from ft_graph.generation import Generation, affinity_of
 from ft_graph.latent.config import CheckpointConfig
 from ft_graph.passes import Draft, Listener, Pass
 from ft_graph.policy import Task
@@ -25,7 +25,7 @@ class LiveModel:
 
     async def score(self, ask: Pass) -> float | None:
         _, prompt, _ = await self._prepare(ask)
-        return await self.backend.score(prompt, first_request(ask, prompt).affinity)
+        return await self.backend.score(prompt, affinity_of(ask))
 
     def close(self) -> None:
         """Frees its weights, for every model that shares them. They load again on the next use."""
@@ -35,15 +35,10 @@ class LiveModel:
         dialect, window = await self.dialect.aget(), await self.backend.context_window()
         slots: tuple[int, ...] = ()
         if self.checkpoint and ask.mode == "codebook":
-            ask, slots = (
-                replace(ask, policy=ask.policy.replace(task=self.checkpoint.task)),
-                self.checkpoint.slot_ids,
-            )
+            ask = replace(ask, policy=ask.policy.replace(task=self.checkpoint.task))
+            slots = self.checkpoint.slot_ids
         prompt = [*dialect.vocabulary.encode(dialect.prompt(ask), up_to=window), *slots]
         defaults = WITH_MARKERS if dialect.thinks else WITHOUT_MARKERS
         thinks = ask.mode == "thinking"
-        return (
-            ask,
-            prompt,
-            fit_budgets(ask.policy, defaults, prompt=len(prompt), window=window, thinks=thinks),
-        )
+        budgets = fit_budgets(ask.policy, defaults, prompt=len(prompt), window=window, thinks=thinks)
+        return ask, prompt, budgets

@@ -97,6 +97,11 @@ class Policy(BaseModel):
             foreign = {problem["loc"][0] for problem in error.errors()}
             return self.replace(**{name: value for name, value in offered.items() if name not in foreign})
 
+    @classmethod
+    def of(cls, given: Self | str | PathLike[str] | None) -> Self:
+        """A policy as callers may give one: itself, its file, or nothing for the default."""
+        return cls.load(given) if isinstance(given, str | PathLike) else given or cls()
+
     def save(self, path: str | PathLike[str]) -> None:
         document = {"version": FILE_VERSION, "policy": self.settings}
         write_atomically(path, json.dumps(document, indent=2) + "\n")

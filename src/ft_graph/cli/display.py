@@ -29,10 +29,8 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def show_turn(graph: ReasoningGraph, messages: list[Any]) -> list[BaseMessage]:
     """Runs a turn, and returns the conversation with its reply."""
     console, view = Console(), TurnView()
-    live, modes = (
-        Live(view, console=console, refresh_per_second=10, transient=True),
-        ["custom", "messages", "values"],
-    )
+    live = Live(view, console=console, refresh_per_second=10, transient=True)
+    modes = ["custom", "messages", "values"]
     if console.is_terminal:
         print("Working…", end="\r", flush=True)
     try:
@@ -43,9 +41,8 @@ def show_turn(graph: ReasoningGraph, messages: list[Any]) -> list[BaseMessage]:
                 view.answer += part["data"][0].text
             else:
                 messages = part["data"]["messages"]
-            if (
-                view.branches and console.is_terminal
-            ):  # no sooner, or it would fight a download's progress bars
+            # No sooner, or it would fight a download's progress bars.
+            if view.branches and console.is_terminal:
                 live.start()
     finally:
         live.stop()
@@ -106,9 +103,8 @@ class TurnView:
     def stages(self) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
         """The branches before the verdict, and after it. A fast answer is shown only as the answer."""
         keys = sorted(self.branches.copy(), key=lambda key: (list(TITLES).index(key[0]), key[1]))
-        return [key for key in keys if key[0] in ("thinking", "nothinking")], [
-            key for key in keys if key[0] == "second_thinking"
-        ]
+        before = [key for key in keys if key[0] in ("thinking", "nothinking")]
+        return before, [key for key in keys if key[0] == "second_thinking"]
 
     def panels(self, keys: list[tuple[str, int]], console: Console) -> Table:
         """Branches side by side, each showing its last lines."""

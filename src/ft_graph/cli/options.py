@@ -73,7 +73,7 @@ def policy_of(arguments: Namespace) -> "Policy":
     from ft_graph.policy import Policy
 
     given = {name: value for name in POLICY_FLAGS if (value := getattr(arguments, name, None)) is not None}
-    return (Policy.load(arguments.policy) if arguments.policy else Policy()).replace(**given)
+    return Policy.of(arguments.policy or None).replace(**given)
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -81,9 +81,8 @@ class EmbeddedBackend:
             while True:
                 await sequence.changed.wait()
                 sequence.changed.clear()
-                if isinstance(
-                    finish := sequence.finish, Exception
-                ):  # read first: the tokens are then complete
+                finish = sequence.finish  # read first: the tokens are then complete
+                if isinstance(finish, Exception):
                     raise finish
                 ids = sequence.tokens[seen:]
                 seen += len(ids)
