@@ -8,6 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from ft_graph import load_model
+from ft_graph.backends.embedded.shared_prefixes import SharedLayout
 from ft_graph.backends.embedded.weights import SERVED
 from tests.scripted import SMOL_135M
 from tests.tiny import sample, tiny_model
@@ -63,3 +64,15 @@ async def test_tokens_survive_spans_that_grow_move_and_are_preempted(tmp_path):
     backend = load_model(name, device="cpu", dtype="float32", cache_tokens=950).backend
     results = await asyncio.gather(*(sample(backend, *job) for job in work))
     assert results == [generate(reference, *job) for job in work]
+
+
+async def test_rows_that_read_one_copy_of_a_long_prefix_decode_as_they_would_alone(tmp_path):
+    name, work = tiny_model(tmp_path), jobs([(620, 30), (640, 40), (600, 20), (610, 9), (30, 25)], shared=600)
+    reference = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    backend = load_model(name, device="cpu", dtype="float32").backend
+    layouts = set()
+    backend.engine.get().runner.network.decoder.layers[0].register_forward_pre_hook(
+        lambda _, __, step: layouts.add(type(step["layout"])), with_kwargs=True
+    )
+    assert await in_a_changing_batch(backend, work) == [generate(reference, *job) for job in work]
+    assert SharedLayout in layouts

@@ -50,9 +50,10 @@ class Network:
                 "Free memory limits the context window to %d of the model's %d tokens; see cache_tokens."
             )
             logging.getLogger("ft_graph").warning(message, self.window, window)
-        self.arena = torch.empty(
-            self.depth, 2, self.capacity + SCRATCH, *head, dtype=model.dtype, device=self.device
-        )
+        # A CPU attends one head at a time, so there a head's keys lie together.
+        order = (0, 1, 3, 2, 4) if self.device.type == "cpu" else (0, 1, 2, 3, 4)
+        shape = (self.depth, 2, self.capacity + SCRATCH, *head)
+        self.arena = torch.empty_permuted(shape, order, dtype=model.dtype, device=self.device)
         self.kv = [layer.unbind() for layer in self.arena]
 
     def states(

@@ -11,6 +11,7 @@ from ft_graph.backends.embedded.network import SCRATCH, Adapted, Network
 from ft_graph.backends.embedded.sampler import Sampler, Settings
 from ft_graph.backends.embedded.scheduler import Row
 from ft_graph.backends.embedded.sequence import Sequence
+from ft_graph.backends.embedded.shared_prefixes import SharedLayout, parts_of
 from ft_graph.dialects.vocabulary import Vocabulary
 
 
@@ -57,6 +58,10 @@ class Runner:
 
     def _layouts(self, rows: list[Row], padding: int) -> list[Layout]:
         """A layout for each layer. They differ only where `paper` hides its slots."""
+        if self.device.type == "cpu" and all(length == 1 and not each.hidden for each, length in rows):
+            spans = [row.sequence.span for row in rows]
+            if len(parts := parts_of(spans)) > len(rows):
+                return [SharedLayout(spans, parts)] * self.network.depth
         by_layer = list(zip(*(row.sequence.unseen(self.network.depth) for row in rows), strict=True))
         layouts: dict[tuple[int, ...], Layout] = {}
         for unseen in set(by_layer):
