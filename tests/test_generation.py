@@ -108,6 +108,22 @@ async def test_a_missing_answer_is_asked_for(run, task):
     assert draft["prompts"][1].endswith("Hard to say.\n\nFinal answer: \\boxed{")
 
 
+@pytest.mark.parametrize(
+    ("forced", "box"), [("42", "42"), ("\\sqrt{2} \nSo", "\\sqrt{2}"), ("\\sqrt{2", "\\sqrt{2}")]
+)
+async def test_a_box_that_the_model_leaves_open_is_closed(run, forced, box):
+    draft = await run("Hm.", forced, mode="nothinking", task="math")
+    assert draft["text"] == f"Hm.\n\nFinal answer: \\boxed{{{box}}}"
+
+
+@pytest.mark.parametrize("first", ["1 + " * 40, "}", "your answer}", "\n"])
+@pytest.mark.parametrize(("task", "bare", "box"), [("math", "-4.5", "-4.5"), ("choice", '"C"', "C")])
+async def test_a_forced_box_with_no_answer_is_followed_by_one_that_must_hold_one(run, first, task, bare, box):
+    draft = await run("Hm.", first, bare, mode="nothinking", task=task, width=3)
+    assert draft["text"] == f"Hm.\n\nFinal answer: \\boxed{{{box}}}"
+    assert [request.schema is not None for request in draft["requests"]] == [False, False, True]
+
+
 @pytest.mark.parametrize(("forced", "text"), [(" Yes.", "Yes."), ("\n", "Answer:")])
 async def test_a_reply_is_never_empty(run, forced, text):
     assert (await run("r</think>", " \n", forced))["text"] == text

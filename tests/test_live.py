@@ -3,9 +3,12 @@
 import json
 from itertools import islice
 
+import pytest
+
 from benchmarks.word_problems import word_problems
 from ft_graph import create_graph
 from tests.scripted import SMOL_360M
+from tests.tiny import tiny_model
 
 PROBLEMS = word_problems(48, seed=11)
 
@@ -50,11 +53,18 @@ def test_a_budget_too_small_to_think_in_still_gives_an_answer(reasoner):
     assert details["answer"].isdigit()
 
 
+@pytest.mark.parametrize("task", ["math", "choice"])
+def test_even_random_weights_at_the_edge_of_the_window_end_in_an_answer(tmp_path, task):
+    graph = create_graph(tiny_model(tmp_path, max_position_embeddings=200), dtype="float32")
+    questions = ["word " * count for count in range(1, 56, 6)]
+    for reply in replies(graph, questions, task=task, strategy="think"):
+        assert reply.response_metadata["ft_graph"]["answer"]
+
+
 def test_gsm8k_questions_each_end_in_an_answer_on_a_plain_model(shared):
     with (shared / "data/problems/gsm8k_test.jsonl").open() as rows:
         questions = [json.loads(row)["question"] for row in islice(rows, 20)]
-    # In bfloat16 a sample varies with the batch. The seed is one under which no forced box runs past its
-    # budget: cut off this early, the model often goes on calculating inside it.
-    graph = create_graph(SMOL_360M, dtype="float32")
-    answered = replies(graph, questions, task="math", thinking_budget=24, answer_budget=24, seed=2)
+    answered = replies(
+        create_graph(SMOL_360M), questions, task="math", thinking_budget=24, answer_budget=24, seed=None
+    )
     assert all(reply.response_metadata["ft_graph"]["answer"] for reply in answered)

@@ -6,7 +6,8 @@ from ft_graph.errors import InputError, PromptTooLongError
 from ft_graph.policy import Policy
 
 FORCED_ANSWER = 32
-RESERVE = FORCED_ANSWER + 64  # a forced answer, and the text that closes the thinking and leads into it
+BARE_ANSWER = 10  # a number or a letter, where the forced answer gave none
+RESERVE = FORCED_ANSWER + BARE_ANSWER + 54  # and the text that closes the thinking and leads into them
 LEAST_ROOM = 16
 
 

@@ -5,16 +5,19 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
 from itertools import accumulate
+from string import ascii_uppercase
 from typing import Any, Literal
 
 from ft_graph import prompts
 from ft_graph.answers import extract_answer
 from ft_graph.backends import Backend, Request
-from ft_graph.budgets import FORCED_ANSWER, Budgets
+from ft_graph.budgets import BARE_ANSWER, FORCED_ANSWER, Budgets
 from ft_graph.dialects import Dialect
 from ft_graph.dialects.tool_calls import CALL, END_CALL, Calls, offered_tools, read_calls, required_call
 from ft_graph.passes import Draft, Listener, Pass, Piece
 from ft_graph.splitter import Splitter, Trimmer
+
+BARE_ANSWERS = {"math": {"type": "number"}, "choice": {"enum": [*ascii_uppercase]}}
 
 
 class Generation:
@@ -56,12 +59,8 @@ class Generation:
         self.write("reasoning", self.dialect.opening(self.ask))
         stop = ("</think>",) if self.dialect.thinks else ()
         cut_off = await self.decode("reasoning", max_tokens=self.budgets.thinking, stop=stop)
-        if (
-            self.tools
-            and not self.required_call
-            and not cut_off
-            and self.generated.rstrip().endswith(END_CALL)
-        ):
+        ends_in_a_call = not cut_off and self.generated.rstrip().endswith(END_CALL)
+        if ends_in_a_call and self.tools and not self.required_call:
             self.calls = read_calls(self.generated[last_calls(self.generated) :], self.tools)
         elif self.wants_a_box and not self.dialect.thinks and not self.tools:
             # The working is done and only the box is missing, so no second turn is asked for.
@@ -102,15 +101,23 @@ class Generation:
         text = self.written["text"].text
         if self.wants_a_box and extract_answer(text) is None:
             lead = ("\n\n" if text else "") + prompts.FINAL_ANSWER
-            self.append(lead)
-            await self.decode_forced(hidden, stop=("\n", *self.policy.stop))
-            self.write("text", lead + close_box(self.generated))
+            self.write("text", lead + await self.fill_box(lead))
         elif not text:
             self.generated, self.sampled = "", []
             self.append(prompts.ANY_ANSWER)
             self.reached_budget = await self.decode_forced(stop=self.policy.stop)
             if not self.written["text"].text:
                 self.write("text", prompts.ANY_ANSWER)
+
+    async def fill_box(self, lead: str) -> str:
+        """What follows `lead` up to the closing brace. A box that holds no answer is asked for again."""
+        self.append(lead)
+        ran_on = await self.decode_forced(hidden, stop=("\n", *self.policy.stop))
+        if extract_answer(lead + (self.generated if ran_on else close_box(self.generated))) is None:
+            self.append(f"\n\n{prompts.FINAL_ANSWER}")  # the first, a calculation as a rule, stays as working
+            await self.decode_forced(hidden, max_tokens=BARE_ANSWER, schema=BARE_ANSWERS[self.policy.task])
+            return close_box(self.generated.strip('" \n'))
+        return close_box(self.generated)
 
     @property
     def called(self) -> bool:
@@ -124,9 +131,8 @@ class Generation:
         return await self.decode("text", show, max_tokens=self.budgets.answer, **settings)
 
     async def decode_forced(self, show: Callable[[str], str] = str, **settings: Any) -> bool:
-        return await self.decode(
-            "text", show, max_tokens=FORCED_ANSWER, min_tokens=1, temperature=0.0, **settings
-        )
+        greedy = {"max_tokens": FORCED_ANSWER, "min_tokens": 1, "temperature": 0.0}
+        return await self.decode("text", show, **greedy | settings)
 
     async def decode(
         self, kind: Literal["reasoning", "text"], show: Callable[[str], str] = str, **settings: Any
@@ -161,17 +167,13 @@ def first_request(ask: Pass, prompt: list[int]) -> Request:
         "codebook": (0.0, 1.0),
     }[ask.mode]
     # The prompt is part of the seed, or every question would be sampled with the same luck.
-    seed = (
-        None
-        if policy.seed is None
-        else zlib.crc32(f"{policy.seed} {ask.mode} {ask.sample} {prompt}".encode())
-    )
+    luck = zlib.crc32(f"{policy.seed} {ask.mode} {ask.sample} {prompt}".encode())
     return Request(
         prompt,
         max_tokens=0,
         temperature=temperature,
         top_p=top_p,
-        seed=seed,
+        seed=None if policy.seed is None else luck,
         codebook=ask.mode == "codebook",
         affinity=affinity_of(ask),
     )
@@ -195,6 +197,6 @@ def last_calls(reasoning: str) -> int:
 
 
 def close_box(text: str) -> str:
-    """The continuation of an opened box, up to the brace that closes it."""
-    depths = accumulate((character == "{") - (character == "}") for character in text)
-    return text[: next((place + 1 for place, depth in enumerate(depths) if depth < 0), len(text))]
+    """The continuation of an opened box, up to the brace that closes it, which is added if it is missing."""
+    depths = [0, *accumulate((character == "{") - (character == "}") for character in text)]
+    return text[: depths.index(-1)] if -1 in depths else text.rstrip() + "}" * (depths[-1] + 1)

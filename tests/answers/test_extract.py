@@ -48,3 +48,9 @@ def test_a_balanced_box_is_found_whatever_surrounds_it(before, content, after):
 def test_a_megabyte_of_one_opening_has_no_answer(piece):
     # Quadratic work on these would take hours.
     assert extract_answer(piece * (1_000_000 // len(piece))) is None
+
+
+@pytest.mark.parametrize("lead", ["Final answer: ", "The answer is ", ""])
+@pytest.mark.parametrize("inside", ["your answer", r"\text{Your answer here}", "...", ""])
+def test_a_placeholder_is_no_answer_however_it_is_introduced(lead, inside):
+    assert extract_answer(f"{lead}\\boxed{{{inside}}}") is None

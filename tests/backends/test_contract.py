@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -11,7 +12,9 @@ import torch
 from ft_graph import Policy, create_graph
 from ft_graph.backends import Request
 from ft_graph.backends.embedded.weights import load_weights
+from ft_graph.budgets import BARE_ANSWER
 from ft_graph.errors import InputError, PromptTooLongError
+from ft_graph.generation import BARE_ANSWERS
 from tests.backends.deployments import collect, eventually
 from tests.scripted import REASONER, dialect_of
 
@@ -115,6 +118,12 @@ async def test_a_schema_is_enforced(backend):
     result = await collect(backend, counting(40, schema=schema))
     assert json.loads(result.text)["fruit"] in ("quince", "medlar")
     assert result.finish == "stop"
+
+
+@pytest.mark.parametrize(("task", "form"), [("math", r"-?\d+(\.\d*)?"), ("choice", '"[A-Z]"')])
+async def test_a_box_can_be_held_to_a_bare_answer(backend, task, form):
+    request = Request(encode("Final answer: \\boxed{"), BARE_ANSWER, min_tokens=1, schema=BARE_ANSWERS[task])
+    assert re.fullmatch(form, (await collect(backend, request)).text)
 
 
 async def test_a_schema_that_cannot_be_enforced_is_refused(backend):

@@ -63,7 +63,7 @@ def without_thinking(text: str) -> str:
 def find_answer(text: str) -> Answer | None:
     """The final answer in text that holds no thinking."""
     found = _boxed_answer(text) or stated_answer(text) or whole_answer(text) or bold_answer(text)
-    if found is None:
+    if found is None or _PLACEHOLDER.fullmatch(normalise(found.text)):
         return None
     after = _SENTENCE_END.split(text[found.end : found.end + _CONTEXT])[0]
     value = parse(found.text)
