@@ -9,7 +9,7 @@ from ft_graph.blocking import Lazy
 from ft_graph.dialects import Dialect
 from ft_graph.errors import InputError
 from ft_graph.hub import canonical
-from ft_graph.latent.config import CheckpointConfig
+from ft_graph.latent.config import Located
 from ft_graph.model import LiveModel
 from ft_graph.passes import Model
 
@@ -33,26 +33,26 @@ def load_model(
         checkpoint: A codebook and router that were trained on this model.
         **options: The backend's settings. It refuses any that it does not know.
     """
-    source, checkpoint = canonical(name), canonical(checkpoint) if checkpoint else None
+    source, located = canonical(name), Located.load(checkpoint) if checkpoint else None
     dialect = _dialect(source)
     served: Backend
     if base_url is not None and backend is None:
         from ft_graph.backends.server import ServerBackend
 
-        served = ServerBackend(source, dialect, checkpoint, base_url=base_url, **options)
+        served = ServerBackend(source, dialect, located, base_url=base_url, **options)
     elif base_url is not None:
         raise InputError(f"Give base_url for a server or backend={backend!r} for this process, not both.")
     elif backend == "vllm":
         from ft_graph.backends.vllm import VLLMBackend
 
-        served = VLLMBackend(source, dialect, checkpoint, **options)
+        served = VLLMBackend(source, dialect, located, **options)
     elif backend in ("embedded", None):
         from ft_graph.backends.embedded import EmbeddedBackend
 
-        served = EmbeddedBackend(source, dialect, checkpoint, **options)
+        served = EmbeddedBackend(source, dialect, located, **options)
     else:
         raise InputError(f"There is no backend {backend!r}. Choose embedded or vllm, or give a base_url.")
-    return LiveModel(fspath(name), dialect, served, CheckpointConfig.load(checkpoint) if checkpoint else None)
+    return LiveModel(fspath(name), dialect, served, located.config if located else None)
 
 
 def load_models(
@@ -62,7 +62,7 @@ def load_models(
     if options and not any(isinstance(each, str | PathLike) for each in (model, fast_model, checkpoint)):
         raise InputError(f"Give {', '.join(options)} to load_model: the models here are already loaded.")
     if checkpoint and not fast_model:
-        fast_model = CheckpointConfig.load(checkpoint).base.name
+        fast_model = Located.load(checkpoint).config.base.name
 
     if isinstance(fast_model, str | PathLike):
         same = isinstance(model, str | PathLike) and canonical(model) == canonical(fast_model)

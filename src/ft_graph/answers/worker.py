@@ -131,9 +131,8 @@ def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
-    holds(
-        "equal", r"\frac{\sqrt{2}}{2}(x+1)^{2}", r"\sin(\pi)-x"
-    )  # the parser builds its tables on first use
+    # The parser builds its tables on first use.
+    holds("equal", r"\frac{\sqrt{2}}{2}(x+1)^{2}", r"\sin(\pi)-x")
     with suppress(ValueError, OSError):  # macOS refuses, and so does a lower limit already in force
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     os.write(1, b"y")

@@ -26,7 +26,10 @@ class Request:
     affinity: str = ""
     """The same for every request of a conversation, so that they can reach the replica with its prefix."""
 
-    def check_fits(self, window: int) -> None:
+    def check(self, window: int, checkpoint: object) -> None:
+        """Refuses what an engine would silently clip, or answer without the codebook."""
+        if self.codebook and not checkpoint:
+            raise InputError("This model was loaded without a checkpoint, so it has no codebook.")
         if not self.prompt:
             raise InputError("The prompt is empty.")
         if len(self.prompt) + self.max_tokens > window:

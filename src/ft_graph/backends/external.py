@@ -11,7 +11,7 @@ from ft_graph.backends.relay import Emit, in_background, relay
 from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.blocking import Lazy
 from ft_graph.dialects import Dialect
-from ft_graph.errors import InputError
+from ft_graph.latent.config import Located
 from ft_graph.splitter import Splitter
 
 MOST_STOPS = 4  # OpenAI's limit, which vLLM keeps
@@ -20,9 +20,9 @@ MOST_STOPS = 4  # OpenAI's limit, which vLLM keeps
 class ExternalBackend(ABC):
     """A subclass talks to its engine in `_decode` and `_logprobs`, which run on the background loop."""
 
-    def __init__(self, name: str, dialect: Lazy[Dialect], checkpoint: str | None) -> None:
+    def __init__(self, name: str, dialect: Lazy[Dialect], checkpoint: Located | None) -> None:
         self.name, self.dialect = name, dialect
-        self.checkpoint = ServedCheckpoint.load(checkpoint) if checkpoint else None
+        self.checkpoint = ServedCheckpoint(*checkpoint) if checkpoint else None
 
     @abstractmethod
     async def context_window(self) -> int: ...
@@ -39,7 +39,7 @@ class ExternalBackend(ABC):
         """After a codebook prompt: the log-probabilities of the likeliest token and of the score's two."""
 
     async def generate(self, request: Request) -> AsyncGenerator[Delta, None]:
-        await self._check(request)
+        request.check(await self.context_window(), self.checkpoint)
         sampling = sampling_settings(request, (await self.dialect.aget()).vocabulary.end_ids)
         # An engine takes only so many stop strings, and looks for none until `min_tokens`.
         stops = Splitter(request.stop)
@@ -51,15 +51,10 @@ class ExternalBackend(ABC):
                     return
 
     async def score(self, prompt: list[int], affinity: str = "") -> float | None:
-        await self._check(request := Request(prompt, max_tokens=1, codebook=True, affinity=affinity))
+        request = Request(prompt, max_tokens=1, codebook=True, affinity=affinity)
+        request.check(await self.context_window(), self.checkpoint)
         assert self.checkpoint
         return self.checkpoint.read_score(await in_background(self._logprobs(request, self.checkpoint)))
-
-    async def _check(self, request: Request) -> None:
-        """Refuses what an engine would silently clip, or answer without the codebook."""
-        if request.codebook and not self.checkpoint:
-            raise InputError(f"{self.name!r} was loaded without a checkpoint, so it has no codebook.")
-        request.check_fits(await self.context_window())
 
 
 def sampling_settings(request: Request, end_ids: frozenset[int]) -> dict[str, Any]:

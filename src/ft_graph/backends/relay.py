@@ -78,9 +78,8 @@ class Shared(Generic[T]):
 
     async def _join(self) -> T:
         attempt = self._attempt
-        if not (
-            attempt and is_sound(attempt)
-        ):  # in a fresh context, since it outlives its first caller's run
+        if not (attempt and is_sound(attempt)):
+            # In a fresh context, since it outlives its first caller's run.
             attempt = self._attempt = asyncio.create_task(self._make(), context=Context())
         return await asyncio.shield(attempt)
 

@@ -39,7 +39,7 @@ def command(model: str | None, checkpoint: str | None, flags: list[str]) -> list
     from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
     from ft_graph.hub import canonical
 
-    served = ServedCheckpoint.load(canonical(checkpoint)) if checkpoint else None
+    served = ServedCheckpoint.load(checkpoint) if checkpoint else None
     given, flags = shared_flags(flags)
     name = model or (served.config.base.name if served else DEFAULT_MODEL)
     settings = engine_arguments(canonical(name), served, given)

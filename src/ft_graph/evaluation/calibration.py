@@ -20,9 +20,7 @@ from ft_graph.evaluation.metrics import is_complete, per_question
 from ft_graph.evaluation.outcomes import Outcome, Results, Trial
 from ft_graph.evaluation.strategies import THINK, Strategy
 
-MOST_TO_CHOOSE_ON = (
-    2000  # questions. More would rarely change the choice, and they tighten the bound instead.
-)
+MOST_TO_CHOOSE_ON = 2000  # more questions would rarely change the choice, so they tighten the bound instead
 LEAST_FOR_A_MEAN = 30
 LIKELY = 0.8
 
@@ -110,24 +108,24 @@ def calibrate(
     if goal.token_budget:
         holds = result.cost.high <= goal.token_budget
     else:
-        holds = result.difference.low >= -goal.tolerance and result.cost.value < fmean(
-            goal.costs(result.checking[THINK])
-        )
-    result.verdict = (
-        "not recorded" if not is_complete(outcomes) else "confirmed" if holds else "not confirmed"
-    )
+        saves = result.cost.value < fmean(goal.costs(result.checking[THINK]))
+        holds = saves and result.difference.low >= -goal.tolerance
+    if is_complete(outcomes):
+        result.verdict = "confirmed" if holds else "not confirmed"
+    else:
+        result.verdict = "not recorded"
     return result
 
 
 def split(trials: Sequence[Trial]) -> tuple[list[Trial], list[Trial]]:
     """A third of the questions to choose on and the rest to check on, whatever their order in the file."""
-    questions = sorted(
-        {trial.problem.question for trial in trials}, key=lambda text: (zlib.crc32(text.encode()), text)
+    questions = {trial.problem.question for trial in trials}
+    shuffled = sorted(questions, key=lambda text: (zlib.crc32(text.encode()), text))
+    first = set(shuffled[: min(len(questions) // 3, MOST_TO_CHOOSE_ON)])
+    return (
+        [trial for trial in trials if trial.problem.question in first],
+        [trial for trial in trials if trial.problem.question not in first],
     )
-    first = set(questions[: min(len(questions) // 3, MOST_TO_CHOOSE_ON)])
-    return [t for t in trials if t.problem.question in first], [
-        t for t in trials if t.problem.question not in first
-    ]
 
 
 def questions_in(trials: Sequence[Trial]) -> int:
@@ -160,10 +158,8 @@ def most_accurate(results: Results, goal: Goal, to_check: int) -> Strategy | Non
     for strategy, outcomes in results.items():
         costs = goal.costs(outcomes)
         margin, deviation = (goal.token_budget or 0) - fmean(costs), pstdev(costs)
-        if (
-            is_complete(outcomes)
-            and chance_of_passing(margin, deviation, len(costs), to_check, goal.z) >= LIKELY
-        ):
+        chance = chance_of_passing(margin, deviation, len(costs), to_check, goal.z)
+        if is_complete(outcomes) and chance >= LIKELY:
             merits[strategy] = fmean(per_question(outcomes)), margin
     return max(merits, key=merits.__getitem__, default=None)
 

@@ -47,10 +47,8 @@ def lower_bound(counts: Mapping[float, int], z: float) -> float:
         # The likeliest distribution with this mean weighs a value by 1 / (1 + tilt · (value − mean)),
         # and puts what is left on −1. Its variance is (the observed mean − mean) / tilt.
         def is_too_slight(tilt: float) -> bool:
-            return (
-                sum(count * (value - mean) / (1 + tilt * (value - mean)) for value, count in counts.items())
-                > 0
-            )
+            pulls = (count * (value - mean) / (1 + tilt * (value - mean)) for value, count in counts.items())
+            return sum(pulls) > 0
 
         excess = total - n * mean
         return excess > 0.5 and (excess - 0.5) ** 2 * _last(is_too_slight, 0, 1 / (1 + mean)) > z * z * excess

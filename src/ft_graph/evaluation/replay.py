@@ -165,10 +165,8 @@ def _serves(take: Take, ask: Pass) -> bool:
         seeded = ask.policy.seed is not None
         return asked == recorded or (seeded and ended and spent < (asked or inf) <= (recorded or inf))
 
-    policy = ask.policy
-    return fits(
-        take.text_tokens, take.finish_reason != "length", take.answer_budget, policy.answer_budget
-    ) and (
+    policy, ended = ask.policy, take.finish_reason != "length"
+    return fits(take.text_tokens, ended, take.answer_budget, policy.answer_budget) and (
         ask.mode != "thinking"
         or fits(take.reasoning_tokens, not take.cut_off, take.thinking_budget, policy.thinking_budget)
     )

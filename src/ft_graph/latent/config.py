@@ -4,12 +4,12 @@ import hashlib
 import json
 from os import PathLike, fspath
 from pathlib import PurePosixPath
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from ft_graph.errors import ModelError, explain
-from ft_graph.hub import fetch
+from ft_graph.hub import canonical, fetch
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "checkpoint.json"
@@ -124,3 +124,14 @@ class CheckpointConfig(Frozen):
             return cls.model_validate(document)
         except (OSError, ValueError) as error:
             raise ModelError(f"{path} is damaged: {explain(error)}") from error
+
+
+class Located(NamedTuple):
+    """A checkpoint's folder or hub name, and what it held when it was opened."""
+
+    name: str
+    config: CheckpointConfig
+
+    @classmethod
+    def load(cls, name: str | PathLike[str]) -> Self:
+        return cls(source := canonical(name), CheckpointConfig.load(source))

@@ -62,9 +62,8 @@ def fit_router(router: Router, features: Features, pairs: Sequence[Pair], settin
         length = F.smooth_l1_loss(length_gap, gaps[rows])
         return routing, settings.length_weight * length + BETA_DECAY * router.beta.square().sum()
 
-    router.length_head.bias.data.fill_(
-        gaps[training].mean()
-    )  # a head that had to climb there would bend s and u
+    # A head that had to climb to the mean would bend s and u on its way.
+    router.length_head.bias.data.fill_(gaps[training].mean())
     optimizer = torch.optim.AdamW(router.parameters(), settings.rate)
     best, least = router.state_dict(), torch.inf
     for _ in track(range(settings.epochs), "Router"):

@@ -13,8 +13,7 @@ from ft_graph.backends.embedded.options import Options
 from ft_graph.backends.embedded.sequence import Sequence
 from ft_graph.blocking import Lazy
 from ft_graph.dialects import Dialect
-from ft_graph.errors import InputError
-from ft_graph.latent.config import CheckpointConfig, read_score
+from ft_graph.latent.config import Located, read_score
 from ft_graph.splitter import Splitter
 
 if TYPE_CHECKING:
@@ -24,10 +23,10 @@ if TYPE_CHECKING:
 
 class EmbeddedBackend:
     def __init__(
-        self, name: str, dialect: Lazy[Dialect], checkpoint: str | None = None, **options: Any
+        self, name: str, dialect: Lazy[Dialect], checkpoint: Located | None = None, **options: Any
     ) -> None:
         self.dialect, self.engine = dialect, _engine(name, dialect, Options(**options))
-        self.checkpoint = (checkpoint, CheckpointConfig.load(checkpoint).digest) if checkpoint else None
+        self.checkpoint = (checkpoint.name, checkpoint.config.digest) if checkpoint else None
 
     async def context_window(self) -> int:
         return (await self.engine.aget()).window
@@ -65,9 +64,7 @@ class EmbeddedBackend:
 
     async def _sequence(self, request: Request, grammar: "Grammar | None" = None) -> Sequence:
         engine = await self.engine.aget()
-        request.check_fits(engine.window)
-        if request.codebook and not self.checkpoint:
-            raise InputError("This model was loaded without a checkpoint, so it has no codebook.")
+        request.check(engine.window, self.checkpoint)
         adapter = await engine.adapter(*self.checkpoint) if request.codebook and self.checkpoint else None
         return Sequence(request, grammar, adapter)
 

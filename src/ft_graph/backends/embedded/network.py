@@ -76,11 +76,8 @@ class Network:
         rotary = self.decoder.rotary_emb(hidden, positions[None])
         for depth, (layer, layout, kv) in enumerate(zip(self.decoder.layers, layouts, self.kv, strict=True)):
             for adapter, _, slots in adapted:
-                if (
-                    slots is not None
-                    and (codebook := adapter.checkpoint.codebook)
-                    and depth in (0, adapter.layer)
-                ):
+                codebook = adapter.checkpoint.codebook
+                if codebook and slots is not None and depth in (0, adapter.layer):
                     change = codebook.inject if depth else codebook.embed
                     hidden[0, slots] = change(hidden[0, slots], tokens[slots])
             hidden = run(layer, hidden, rotary, layout, kv)

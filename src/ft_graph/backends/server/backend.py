@@ -17,6 +17,7 @@ from ft_graph.blocking import Lazy, background_loop
 from ft_graph.dialects import Dialect
 from ft_graph.errors import BackendError, InputError, ModelError
 from ft_graph.hub import ModelFiles, canonical
+from ft_graph.latent.config import Located
 
 
 class Served(NamedTuple):
@@ -29,7 +30,7 @@ class Served(NamedTuple):
 
 class ServerBackend(ExternalBackend):
     def __init__(
-        self, name: str, dialect: Lazy[Dialect], checkpoint: str | None = None, **options: Any
+        self, name: str, dialect: Lazy[Dialect], checkpoint: Located | None = None, **options: Any
     ) -> None:
         super().__init__(name, dialect, checkpoint)
         self._served = _served(name, self.checkpoint, Options.read(options))

@@ -16,6 +16,7 @@ from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.blocking import Lazy
 from ft_graph.dialects import Dialect
 from ft_graph.errors import BackendError
+from ft_graph.latent.config import Located
 
 if TYPE_CHECKING:
     from ft_graph.backends.vllm.engine import Engine
@@ -25,7 +26,7 @@ _engines: dict[object, "Shared[Engine]"] = {}
 
 class VLLMBackend(ExternalBackend):
     def __init__(
-        self, name: str, dialect: Lazy[Dialect], checkpoint: str | None = None, **arguments: Any
+        self, name: str, dialect: Lazy[Dialect], checkpoint: Located | None = None, **arguments: Any
     ) -> None:
         """`arguments` are those of vLLM's `AsyncEngineArgs`."""
         require_vllm()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ft_graph.errors import ModelError
-from ft_graph.latent.config import CheckpointConfig, read_score
+from ft_graph.latent.config import CheckpointConfig, Located, read_score
 
 SHALLOWEST, DEPTHS, STEP = 128.0, 2**15, 2**-9  # float32 resolves a hundredth of a step at these depths
 
@@ -20,15 +20,16 @@ class ServedCheckpoint:
     name: str
     config: CheckpointConfig
 
+    def __post_init__(self) -> None:
+        if self.config.variant != "portable":
+            raise ModelError(
+                f"{self.name!r} is a `{self.config.variant}` checkpoint, whose attention mask vLLM cannot "
+                "apply. Serve it on the embedded runtime, or train the `portable` variant."
+            )
+
     @classmethod
     def load(cls, name: str) -> Self:
-        config = CheckpointConfig.load(name)
-        if config.variant != "portable":
-            raise ModelError(
-                f"{name!r} is a `{config.variant}` checkpoint, whose attention mask vLLM cannot apply. "
-                "Serve it on the embedded runtime, or train the `portable` variant."
-            )
-        return cls(name, config)
+        return cls(*Located.load(name))
 
     @property
     def lora_name(self) -> str | None:
