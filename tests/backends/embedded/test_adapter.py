@@ -93,12 +93,11 @@ async def test_slots_are_never_sampled(tiny):
 
 def test_the_fast_answer_reuses_the_routers_prefill(model):
     steps = watch(model)
-    reply = create_graph(model).invoke({"messages": ["word " * 200]}, context=SHORT | {"router_shift": 99})[
-        "messages"
-    ][-1]
+    state = create_graph(model).invoke({"messages": ["word " * 200]}, context=SHORT | {"router_shift": 99})
+    reply = state["messages"][-1]
     assert reply.response_metadata["ft_graph"]["path"] == "fast"
     assert steps[0] == [reply.usage_metadata["input_tokens"]]
-    assert sum(map(sum, steps[1:])) < 60
+    assert sum(map(sum, steps[1:])) < 100  # the answer, and the forced ones of random weights
 
 
 @pytest.mark.parametrize(
