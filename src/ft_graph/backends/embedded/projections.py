@@ -42,9 +42,9 @@ class Projection(Product):
         self.others: list[Tensor] = []
 
     def forward(self, x: Tensor) -> Tensor:
-        y = super().forward(x)
+        y = super().forward(x)  # [1, tokens, width]
         for a, b, mask in self.loras:
-            y = y + linear(linear(x, a) * mask, b)
+            y[0].addmm_(linear(x[0], a) * mask, b.T)
         if len(self.sizes) > 1:
             y, *self.others[:] = y.split_with_sizes(self.sizes, -1)
         return y
