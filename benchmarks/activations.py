@@ -1,6 +1,6 @@
 """Plots which codebook entries each kind of problem reads, as LC-FT's figure 4a does.
 
-python -m benchmarks.activations runs/codebook/portable problems.jsonl activations.png
+python -m benchmarks.activations runs/codebook/none/portable problems.jsonl activations.png
 """
 
 import argparse

@@ -26,7 +26,7 @@ from ft_graph.training import STAGES
 from ft_graph.training.hints import ask
 from ft_graph.training.pipeline import train
 from ft_graph.training.progress import for_each
-from ft_graph.training.settings import Settings
+from ft_graph.training.settings import FinetuningSettings, Settings
 
 HERE = Path(__file__).parent
 SETTINGS = Settings.load(HERE / "codebook.toml")
@@ -36,7 +36,11 @@ VARIANTS = {
     "paper": {"variant": "paper"},
     "lora": {"codebook": False},
 }
-TRAINING, VALIDATION, TEST = 1500, 240, 500
+SOLUTIONS = {  # a new way of writing takes more layers to learn than a bare answer does
+    "none": {},
+    "concise": {"layer": 10, "finetuning": FinetuningSettings(epochs=2, rate=2e-3)},
+}
+TRAINING, VALIDATION, TEST = 3000, 480, 500
 
 
 def concise(problem: WordProblem) -> str:
@@ -69,13 +73,13 @@ class Bench:
         checkpoint = self.folder / variant if variant else None
         return RecordedModel.around(load_model(FIXTURE, checkpoint=checkpoint), self.recording, checkpoint)
 
-    def answers(self, problems: list[Problem], mode: str, variant: str | None = None) -> Runs:
+    def answers(self, problems: list[Problem], mode: str, variant: str | None = None, policy=POLICY) -> Runs:
         model = self.model(variant)
 
         async def answer(problem: Problem) -> tuple[bool, int]:
             if variant and model.live.checkpoint.router_width:  # the answer then reuses its prefill
-                await model.record_score(ask(problem.question, mode, POLICY))
-            take = await model.record(ask(problem.question, mode, POLICY))
+                await model.record_score(ask(problem.question, mode, policy))
+            take = await model.record(ask(problem.question, mode, policy))
             return (await asyncio.to_thread(self.grade, problem, take.text)).correct, take.tokens
 
         return Runs(*np.array(for_each(problems, answer, variant or mode, 64), dtype=float).T)
@@ -103,18 +107,19 @@ def compare(results: dict[str, Runs], steps: np.ndarray) -> None:
 def main(arguments: argparse.Namespace) -> None:
     folder, routed = arguments.folder, arguments.routed
     bench = Bench(folder / arguments.solutions, folder / "test.jsonl")
-    pool = problems_of(TRAINING + VALIDATION, "train", seed=1, solved=arguments.solutions == "concise")
+    pool = problems_of(TRAINING + VALIDATION, "train", seed=10, solved=arguments.solutions == "concise")
     training, validation = pool[:TRAINING], pool[TRAINING:]
     test = validation if arguments.validate else problems_of(TEST, "test", seed=0)
 
     variants = dict.fromkeys([routed, *arguments.variants])
     for name in variants:
-        settings = SETTINGS.model_copy(update=VARIANTS[name])
+        settings = SETTINGS.model_copy(update=SOLUTIONS[arguments.solutions] | VARIANTS[name])
         options = {"teacher": WordTeacher(), "settings": settings, "work": folder / "work"}
         stages = STAGES if name == routed else STAGES[: STAGES.index("pairs")]
         train(training, FIXTURE, bench.folder / name, stages=stages, **options)
 
     results = {mode: bench.answers(test, mode) for mode in ("nothinking", "thinking")}
+    results["greedy"] = bench.answers(test, "thinking", policy=POLICY.replace(thinking_temperature=0))
     results |= {name: bench.answers(test, "codebook", name) for name in variants}
     steps = np.array([int(problem.kind.removesuffix("-step")) for problem in test])
     compare(results, steps)
@@ -131,7 +136,7 @@ def main(arguments: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("runs/codebook"))
-    parser.add_argument("--solutions", choices=["none", "concise"], default="none", help="to train on")
+    parser.add_argument("--solutions", choices=SOLUTIONS, default="none", help="to train on")
     parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--routed", choices=VARIANTS, default="portable", help="the variant with a router")
     parser.add_argument("--foreign", nargs="*", default=[], metavar="FILE", help="what should escalate")

@@ -106,11 +106,11 @@ def teach(model, data: list[list], rate: float, steps: int | None = None) -> Non
         print(f"step {step}/{steps or len(data)}  loss {loss.item():.4f}", flush=True)
 
 
-def drill(model, tokenizer, seed: int) -> None:
+def drill(model, tokenizer, seed: int, *, mixed: int, drawn: int, steps: tuple[int, ...]) -> None:
     """NoThinking on short problems. On long ones it can only guess, which drowns what it could learn."""
-    problems = word_problems(9600, "train", seed + 1)
-    short = [each for each in problems[960:] if len(each.steps) <= 2]
-    teach(model, batches(tokenizer, seed + 1, problems[:960], short), rate=1e-3)
+    problems = word_problems(mixed + drawn, "train", seed)
+    short = [each for each in problems[mixed:] if len(each.steps) in steps]
+    teach(model, batches(tokenizer, seed, problems[:mixed], short), rate=1e-3)
 
 
 def save(model, out: Path) -> None:
@@ -127,7 +127,10 @@ def train(seed: int, out: Path) -> None:
         base, LoraConfig(r=4, lora_alpha=8, target_modules="all-linear", task_type="CAUSAL_LM")
     )
     teach(model, batches(tokenizer, seed, word_problems(12800, "train", seed), []), rate=1.5e-3, steps=660)
-    drill(model, tokenizer, seed)
+    drill(model, tokenizer, seed + 1, mixed=960, drawn=8640, steps=(1, 2))
+    drill(model, tokenizer, seed + 2, mixed=4000, drawn=44000, steps=(2, 3))
+    # By now NoThinking is right 70% of the time. Ending on the shortest leaves more for thinking to gain.
+    drill(model, tokenizer, seed + 3, mixed=480, drawn=5760, steps=(1, 2))
     save(model, out)
 
 

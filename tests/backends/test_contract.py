@@ -27,7 +27,7 @@ def encode(text):
 
 def counting(max_tokens=12, **settings):
     """A prompt that the model would continue for ever."""
-    return Request(encode("1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,"), max_tokens, **settings)
+    return Request(encode("12, 13, 14, 12, 13, 14, 12, 13, 14,"), max_tokens, **settings)
 
 
 def ending(**settings):
