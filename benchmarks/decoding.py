@@ -12,7 +12,7 @@ from ft_graph import load_model
 from ft_graph.backends.embedded.weights import load_weights
 
 
-def main(name: str, prompt_tokens: int | None, cases: list[str], steps: int | None) -> None:
+def main(name: str, prompt_tokens: int | None, cases: list[str]) -> None:
     model, rng = load_model(name), random.Random(0)
     texts = [problem.question for problem in word_problems(16)]
     if prompt_tokens:  # each its own, so that no question shares another's prefix
@@ -42,11 +42,7 @@ def main(name: str, prompt_tokens: int | None, cases: list[str], steps: int | No
     one_by_one(reference, model, warm_up)
     for case in cases:
         title, questions, by_hand = work[case]
-        report(
-            title,
-            ours[case],
-            **{by_hand.__name__: by_hand(reference, model, questions, prefill=prefill, steps=steps)},
-        )
+        report(title, ours[case], **{by_hand.__name__: by_hand(reference, model, questions, prefill=prefill)})
 
 
 if __name__ == "__main__":
@@ -56,5 +52,4 @@ if __name__ == "__main__":
     parser.add_argument(
         "--cases", nargs="+", choices=["one", "many", "mixed"], default=["one", "many", "mixed"]
     )
-    parser.add_argument("--steps", type=int, help="time only this many steps of each generate call")
     main(**vars(parser.parse_args()))

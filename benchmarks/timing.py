@@ -102,9 +102,7 @@ class Clock:
     end = staticmethod(lambda: None)
 
 
-def generate(reference, prompts, mode, length, *, prefill=True, steps=None, **options) -> float:
-    """With `steps`, only so many are run and their time is scaled up. Later ones would be slower."""
-
+def generate(reference, prompts, mode, length, *, prefill=True, **options) -> float:
     def padded(rows):
         tensors = [torch.tensor(row) for row in rows]
         return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_side="left").to(
@@ -112,13 +110,12 @@ def generate(reference, prompts, mode, length, *, prefill=True, steps=None, **op
         )
 
     inputs = {"input_ids": padded(prompts), "attention_mask": padded([1] * len(each) for each in prompts)}
-    run, clock = min(length, steps or length), Clock()
-    lengths = {"min_new_tokens": run, "max_new_tokens": run}
+    lengths, clock = {"min_new_tokens": length, "max_new_tokens": length}, Clock()
     reference.generate(
         **inputs, **lengths, **SAMPLING[mode], do_sample=True, pad_token_id=0, streamer=clock, **options
     )
     start, first, *_, last = clock.times
-    return (first - start) * prefill + (last - first) * (length - 1) / (run - 1)
+    return last - (start if prefill else first)
 
 
 def report(case, ours, **others):
