@@ -134,11 +134,12 @@ async def test_a_schema_that_cannot_be_enforced_is_refused(backend):
 @pytest.mark.parametrize("how", ["closing", "cancelling"])
 async def test_leaving_a_stream_stops_the_decoding(deployment, how):
     async def read():
-        async with aclosing(deployment.backend.generate(counting(990, min_tokens=990))) as deltas:
+        async with aclosing(deployment.backend.generate(counting(980, min_tokens=980))) as deltas:
             async for _ in deltas:
                 if leave.is_set():
                     return
 
+    await deployment.backend.context_window()  # an engine that has not started has no metrics
     leave, reading = asyncio.Event(), asyncio.create_task(read())
     await eventually(lambda: deployment.running() == 1)
     leave.set() if how == "closing" else reading.cancel()
@@ -156,17 +157,16 @@ async def test_a_prompt_too_long_is_refused_and_one_that_just_fits_is_not_clippe
 
 
 async def test_concurrent_requests_from_several_event_loops_get_their_own_text(backend):
-    async def count_from(first):
-        prompt = encode("".join(f"{first + step}, " for step in range(5)).strip())
-        return (await collect(backend, Request(prompt, 4))).text
+    async def repeat(number):
+        return (await collect(backend, Request(encode(f" {number}," * 8), 4))).text
 
-    async def together(starts):
-        return await asyncio.gather(*map(count_from, starts))
+    async def together(numbers):
+        return await asyncio.gather(*map(repeat, numbers))
 
     here, there = await asyncio.gather(
         together(range(10, 16)), asyncio.to_thread(asyncio.run, together(range(16, 22)))
     )
-    assert [*here, *there] == [f" {first + 5}," for first in range(10, 22)]
+    assert [*here, *there] == [f" {number}," for number in range(10, 22)]
 
 
 async def test_the_whole_graph_runs_for_sync_and_async_callers(deployment):
