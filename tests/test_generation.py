@@ -124,6 +124,11 @@ async def test_a_forced_box_with_no_answer_is_followed_by_one_that_must_hold_one
     assert [request.schema is not None for request in draft["requests"]] == [False, False, True]
 
 
+async def test_a_box_that_a_stop_string_cut_short_is_not_closed_on_half_a_value(run):
+    draft = await run("Hm", "1/2}", "0.5", mode="nothinking", task="math", stop=["/"])
+    assert draft["text"] == "Hm\n\nFinal answer: \\boxed{0.5}"
+
+
 @pytest.mark.parametrize(("forced", "text"), [(" Yes.", "Yes."), ("\n", "Answer:")])
 async def test_a_reply_is_never_empty(run, forced, text):
     assert (await run("r</think>", " \n", forced))["text"] == text

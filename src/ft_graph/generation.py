@@ -113,7 +113,8 @@ class Generation:
         """What follows `lead` up to the closing brace. A box that holds no answer is asked for again."""
         self.append(lead)
         ran_on = await self.decode_forced(hidden, stop=("\n", *self.policy.stop))
-        if extract_answer(lead + (self.generated if ran_on else close_box(self.generated))) is None:
+        may_be_cut = ran_on or self.policy.stop  # closing it then would make an answer of half a value
+        if extract_answer(lead + (self.generated if may_be_cut else close_box(self.generated))) is None:
             self.append(f"\n\n{prompts.FINAL_ANSWER}")  # the first, a calculation as a rule, stays as working
             await self.decode_forced(hidden, max_tokens=BARE_ANSWER, schema=BARE_ANSWERS[self.policy.task])
             return close_box(self.generated.strip('" \n'))
