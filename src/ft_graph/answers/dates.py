@@ -60,9 +60,8 @@ def read_moment(text: str) -> Date | Clock | None:
                 day, month = month, day
             if month <= 12 and 1 <= day <= 31:
                 year = int(date["year"]) if date["year"] else None
-                return Date(
-                    year, month, day, either_way and month != day <= 12, date.groupdict().get("weekday")
-                )
+                ambiguous = either_way and month != day <= 12
+                return Date(year, month, day, ambiguous, date.groupdict().get("weekday"))
     return None
 
 

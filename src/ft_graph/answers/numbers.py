@@ -53,9 +53,8 @@ def _unsigned(text: str) -> Fraction | None:
         return _scaled(Fraction(1), int(found[1]), int(found[2]))
     if found := _REPEATING.fullmatch(text):
         whole, fixed, cycle = found[1], found[2], found[3] or found[4]
-        return (int(whole + fixed or 0) + Fraction(int(cycle), 10 ** len(cycle) - 1)) / Fraction(10) ** len(
-            fixed
-        )
+        shifted = int(whole + fixed or 0) + Fraction(int(cycle), 10 ** len(cycle) - 1)
+        return shifted / Fraction(10) ** len(fixed)
     if found := _FRACTION.fullmatch(text) or _SLASH.fullmatch(text):
         top, bottom = read_number(found[2]), read_number(found[3])
         if top is None or not bottom or (found.re is _SLASH and r"\cdot" in found[3]):
