@@ -167,14 +167,15 @@ def first_request(ask: Pass, prompt: list[int]) -> Request:
         "nothinking": (policy.nothinking_temperature, policy.nothinking_top_p),
         "codebook": (0.0, 1.0),
     }[ask.mode]
-    # The prompt is part of the seed, or every question would be sampled with the same luck.
-    luck = zlib.crc32(f"{policy.seed} {ask.mode} {ask.sample} {prompt}".encode())
+    seed = policy.seed
+    if seed is not None:  # the prompt is part of it, or every question would be sampled with the same luck
+        seed = zlib.crc32(f"{seed} {ask.mode} {ask.sample} {prompt}".encode())
     return Request(
         prompt,
         max_tokens=0,
         temperature=temperature,
         top_p=top_p,
-        seed=None if policy.seed is None else luck,
+        seed=seed,
         codebook=ask.mode == "codebook",
         affinity=affinity_of(ask),
     )
