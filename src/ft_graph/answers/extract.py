@@ -63,7 +63,7 @@ def without_thinking(text: str) -> str:
 def find_answer(text: str) -> Answer | None:
     """The final answer in text that holds no thinking."""
     found = _boxed_answer(text) or stated_answer(text) or whole_answer(text) or bold_answer(text)
-    if found is None or _PLACEHOLDER.fullmatch(normalise(found.text)):
+    if found is None or _is_placeholder(found):
         return None
     after = _SENTENCE_END.split(text[found.end : found.end + _CONTEXT])[0]
     value = parse(found.text)
@@ -75,9 +75,13 @@ def find_answer(text: str) -> Answer | None:
     return Answer(found.text, found.form, ordered=bool(_ORDER.search(f"{before} {after}")))
 
 
+def _is_placeholder(found: Found) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(normalise(found.text)))
+
+
 def _boxed_answer(text: str) -> Found | None:
     boxes = _innermost_boxes(text)[-_MOST_BOXES:]
-    boxes = [box for box in boxes if not _PLACEHOLDER.fullmatch(normalise(box.text))] or [
+    boxes = [box for box in boxes if not _is_placeholder(box)] or [
         Found((box[1] or box[2]).rstrip(".,"), "boxed", *box.span()) for box in _BARE_BOX.finditer(text)
     ][-1:]
     if not boxes:

@@ -22,7 +22,7 @@ class ExternalBackend(ABC):
 
     def __init__(self, name: str, dialect: Lazy[Dialect], checkpoint: Located | None) -> None:
         self.name, self.dialect = name, dialect
-        self.checkpoint = ServedCheckpoint(*checkpoint) if checkpoint else None
+        self.checkpoint = ServedCheckpoint(checkpoint.name, checkpoint.config) if checkpoint else None
 
     @abstractmethod
     async def context_window(self) -> int: ...

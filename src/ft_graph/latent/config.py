@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import PurePosixPath
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
@@ -126,7 +127,8 @@ class CheckpointConfig(Frozen):
             raise ModelError(f"{path} is damaged: {explain(error)}") from error
 
 
-class Located(NamedTuple):
+@dataclass(frozen=True)
+class Located:
     """A checkpoint's folder or hub name, and what it held when it was opened."""
 
     name: str

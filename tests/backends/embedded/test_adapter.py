@@ -97,7 +97,7 @@ def test_the_fast_answer_reuses_the_routers_prefill(model):
     reply = state["messages"][-1]
     assert reply.response_metadata["ft_graph"]["path"] == "fast"
     assert steps[0] == [reply.usage_metadata["input_tokens"]]
-    assert sum(map(sum, steps[1:])) < 100  # the answer, and the forced ones of random weights
+    assert sum(map(sum, steps[1:])) < 70  # the answer, and the forced ones of random weights
 
 
 @pytest.mark.parametrize(

@@ -49,10 +49,8 @@ async def test_fixed_shapes_decode_the_same_tokens(parts):
 
 async def test_a_layer_traces_whole_once_for_all_layers_and_decodes_the_same_tokens(tmp_path, monkeypatch):
     name = tiny_model(tmp_path / "model", num_hidden_layers=12)
-    parts, counter = (
-        (name, random_checkpoint(name, "paper", tmp_path)),
-        CompileCounterWithBackend("aot_eager"),
-    )
+    parts = name, random_checkpoint(name, "paper", tmp_path)
+    counter = CompileCounterWithBackend("aot_eager")
     options = {"device": "cpu", "dtype": "float32", "max_batch": 2}
     expected = await decode_a_mix(*parts, **options)
     compiled = torch.compile(run_layer, backend=counter, fullgraph=True, dynamic=False)

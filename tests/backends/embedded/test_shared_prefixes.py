@@ -39,9 +39,8 @@ def test_attending_in_parts_equals_attending_whole(seed):
     by_token = torch.randn(2, 3, ROOM, 2, 8, generator=torch_rng)
     arena = torch.full((2, len(rows) * ROOM, 2, 8), torch.nan)
     for span in spans:
-        arena[:, span.start : span.start + len(span.tokens)] = by_token[
-            :, span.tokens, range(len(span.tokens))
-        ]
+        positions = torch.arange(len(span.tokens))
+        arena[:, span.start + positions] = by_token[:, span.tokens, positions]
     q, k, v = (torch.randn(len(rows) + 3, heads, 8, generator=torch_rng) for heads in (6, 2, 2))
 
     whole = RaggedLayout([Extent(span.start, len(span.tokens) + 1, 1) for span in spans], q.device)

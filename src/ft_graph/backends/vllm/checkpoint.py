@@ -7,29 +7,22 @@ score also proves which checkpoint gave it.
 
 import shlex
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from ft_graph.errors import ModelError
-from ft_graph.latent.config import CheckpointConfig, Located, read_score
+from ft_graph.latent.config import Located, read_score
 
 SHALLOWEST, DEPTHS, STEP = 128.0, 2**15, 2**-9  # float32 resolves a hundredth of a step at these depths
 
 
 @dataclass(frozen=True)
-class ServedCheckpoint:
-    name: str
-    config: CheckpointConfig
-
+class ServedCheckpoint(Located):
     def __post_init__(self) -> None:
         if self.config.variant != "portable":
             raise ModelError(
                 f"{self.name!r} is a `{self.config.variant}` checkpoint, whose attention mask vLLM cannot "
                 "apply. Serve it on the embedded runtime, or train the `portable` variant."
             )
-
-    @classmethod
-    def load(cls, name: str) -> Self:
-        return cls(*Located.load(name))
 
     @property
     def lora_name(self) -> str | None:
