@@ -1,6 +1,6 @@
 """Times the graph on the embedded runtime beside llama.cpp, on the same prompts and the same cores.
 
-python -m benchmarks.peers LLAMA_CPP GGUFS [--model NAME] [--tokens 128]
+python -m benchmarks.peers LLAMA_CPP GGUFS [--model NAME] [--tokens 400]
 
 LLAMA_CPP is its source, built with:
     cmake -B build -DGGML_NATIVE=ON && cmake --build build -t llama-server llama-quantize
@@ -11,8 +11,11 @@ import argparse
 import asyncio
 import sys
 import time
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections import Counter
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -22,10 +25,12 @@ from benchmarks.timing import Unending
 from ft_graph import Policy, create_graph, load_model
 from ft_graph.models.live import LiveModel
 
-ALONE, STREAMS, PREFILL = 3, 16, 512
+ALONE, STREAMS, PREFILL = 4, 16, 512
+SHORT = 32  # tokens, for work whose pace does not depend on the text
 NGRAMS = ["--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "3", "--spec-ngram-simple-size-m", "4"]
 OURS = {"bfloat16": {}, "int8": {"quantization": "int8"}}
 THEIRS = {"BF16": ["BF16"], "Q8_0": ["Q8_0"], "Q4_0": ["Q4_0"], "Q8_0 with n-grams": ["Q8_0", *NGRAMS]}
+ROUNDS = {"bfloat16": ["BF16"], "int8": ["Q8_0", "Q8_0 with n-grams", "Q4_0"]}  # what is loaded together
 TARGETS = [
     ("1 stream", "bfloat16", ["BF16"]),
     ("1 stream", "int8", ["Q8_0"]),
@@ -33,18 +38,16 @@ TARGETS = [
     ("prefill", "int8", ["BF16", "Q8_0"]),
 ]
 
+ASKED, REQUESTS = ContextVar("asked"), {}  # the request that the graph made of each text, for llama.cpp
+
 
 class EnoughError(Exception):
     """Ends a turn when its thinking does, so that it is one request, as it is for llama.cpp."""
 
 
 class ThinkingOnly(Unending):
-    def __init__(self, backend):
-        super().__init__(backend)
-        self.requests = []
-
     async def generate(self, request):
-        self.requests.append(request)
+        REQUESTS[ASKED.get()] = request
         async with aclosing(super().generate(request)) as deltas:
             async for delta in deltas:
                 if delta.finish:
@@ -54,7 +57,7 @@ class ThinkingOnly(Unending):
 
 @asynccontextmanager
 async def through_astream(name: str, **options):
-    """Yields a function that thinks about texts together, and returns the requests that this made."""
+    """Yields a function that thinks about texts together."""
     model = load_model(name, device="cpu", dtype="bfloat16", **options)
     backend = ThinkingOnly(model.backend)
     graph = create_graph(
@@ -62,6 +65,7 @@ async def through_astream(name: str, **options):
     )
 
     async def stream(text, tokens):
+        ASKED.set(text)
         messages = [("system", "You are a helpful assistant."), ("user", text)]
         with suppress(EnoughError):
             async for _ in graph.astream(
@@ -69,15 +73,14 @@ async def through_astream(name: str, **options):
             ):
                 pass
 
-    async def think(texts, tokens):
-        backend.requests = []
-        await asyncio.gather(*(stream(text, tokens) for text in texts))
-        return backend.requests
-
     try:
-        yield think
+        yield lambda texts, tokens: asyncio.gather(*(stream(text, tokens) for text in texts))
     finally:
         model.close()
+
+
+def send(complete, texts, tokens):
+    return complete([replace(REQUESTS[text], max_tokens=tokens) for text in texts])
 
 
 async def timed(run, work, tokens: int) -> float:
@@ -86,18 +89,22 @@ async def timed(run, work, tokens: int) -> float:
     return time.perf_counter() - start
 
 
-async def measure(run, work: dict, tokens: int) -> dict[str, float]:
-    """Tokens a second. Decoding is timed with the prompts cached, and 16 streams are a quarter as long."""
-    seconds = 0.0
-    for each in work["alone"]:
-        await run([each], 1)
-        seconds += await timed(run, [each], tokens)
-    speeds = {"1 stream": len(work["alone"]) * tokens / seconds}
-    if "long" in work:
-        speeds["prefill"] = PREFILL / await timed(run, work["long"], 1)
-        await run(work["together"], 1)
-        speeds["16 streams"] = STREAMS * (tokens // 4) / await timed(run, work["together"], tokens // 4)
-    return speeds
+async def measure(runs: dict, work: dict, tokens: int) -> dict[str, dict[str, float]]:
+    """Tokens a second. The runtimes take turns at each piece of work, since a machine's speed drifts."""
+    alone, table = Counter(), {label: {} for label in runs}
+    lengths = {label: tokens if label in OURS or THEIRS[label][1:] else 2 * SHORT for label in runs}
+    for text in work["alone"]:
+        for label, run in runs.items():
+            await run([text], 1)  # decoding is timed with the prompts cached
+            alone[label] += await timed(run, [text], lengths[label])
+    for label, run in runs.items():
+        table[label]["1 stream"] = ALONE * lengths[label] / alone[label]
+        if not THEIRS.get(label, [])[1:]:
+            table[label]["prefill"] = PREFILL / await timed(run, work["long"], 1)
+            await run(work["together"], 1)
+            table[label]["16 streams"] = STREAMS * SHORT / await timed(run, work["together"], SHORT)
+        print(label, table[label], file=sys.stderr)
+    return table
 
 
 async def main(checkout: Path, ggufs: Path, name: str, prompts: Path, tokens: int) -> None:
@@ -110,21 +117,15 @@ async def main(checkout: Path, ggufs: Path, name: str, prompts: Path, tokens: in
     long = vocabulary.decode(vocabulary.encode(" ".join(["Answer all.", *texts * 9]))[:PREFILL])
     work, table = {"alone": texts[:ALONE], "long": [long], "together": texts}, {}
 
-    for label, options in OURS.items():
-        async with through_astream(name, **options) as think:
-            table[label] = await measure(think, work, tokens)
-            requests = {case: await think(each, 1) for case, each in work.items()}
-        print(label, table[label], file=sys.stderr)
-    context = max(len(each.prompt) for case in requests.values() for each in case) + tokens + 8
-    for label, (kind, *flags) in THEIRS.items():
-        async with llama.serve(kind, torch.get_num_threads(), STREAMS, context, *flags) as complete:
-
-            def run(batch, count):
-                return complete([replace(each, max_tokens=count) for each in batch])
-
-            cases = {"alone": requests["alone"]} if flags else requests
-            table[label] = await measure(run, cases, tokens)
-        print(label, table[label], file=sys.stderr)
+    for ours, theirs in ROUNDS.items():
+        async with AsyncExitStack() as stack:
+            runs = {ours: await stack.enter_async_context(through_astream(name, **OURS[ours]))}
+            context = max(PREFILL, tokens) + 256
+            for label in theirs:
+                kind, *flags = THEIRS[label]
+                server = llama.serve(kind, torch.get_num_threads(), 1 if flags else STREAMS, context, *flags)
+                runs[label] = partial(send, await stack.enter_async_context(server))
+            table |= await measure(runs, work, tokens)
     report(table)
 
 
@@ -147,6 +148,6 @@ if __name__ == "__main__":
     parser.add_argument("--model", dest="name", default="HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--prompts", type=Path, default=Path(__file__).with_suffix(".txt"), help="one a line")
     parser.add_argument(
-        "--tokens", type=int, default=128, help="of each single stream; this sets the run's size"
+        "--tokens", type=int, default=400, help="of each single stream; this sets the run's size"
     )
     asyncio.run(main(**vars(parser.parse_args())))

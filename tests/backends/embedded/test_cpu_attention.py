@@ -7,6 +7,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from ft_graph.backends.embedded.arena import CpuArena
 from ft_graph.backends.embedded.attention import Extent
 from ft_graph.backends.embedded.cpu_attention import CpuLayout, Store
+from ft_graph.backends.embedded.runner import detour
 
 GROUPS, HEADS, SIZE, ROOM = 2, 6, 32, 500
 
@@ -48,3 +49,18 @@ def test_rows_of_any_shape_attend_exactly_wherever_they_have_been_moved(dtype, b
         expected.append(exactly(q, k, v))
     outputs = CpuLayout(extents).attend(*map(torch.cat, zip(*rows, strict=True)), *arena.layers[0], 0.25)
     assert (outputs - torch.cat(expected)).norm() < tolerance * torch.cat(expected).norm()
+
+
+@pytest.mark.parametrize(("length", "looked_up"), [(40, True), (900, False)])
+def test_a_guess_sees_its_ancestors_and_no_other_guess(length, looked_up):
+    tree = {path: row for row, path in enumerate([(), (1,), (2,), (1, 3), (2, 4), (2, 4, 5)])}
+    torch.manual_seed(0)
+    arena, q = arena_of(torch.float32), torch.randn(len(tree), HEADS, SIZE)
+    k, v = torch.randn(2, length + len(tree), GROUPS, SIZE)
+    Store(torch.arange(9, 9 + length))(k[:length], v[:length], *arena.layers[0])
+    layout = CpuLayout([Extent(9, length + 1 + len(path), 1, detour(tree, path)) for path in tree])
+    outputs = layout.attend(q, k[length:], v[length:], *arena.layers[0], 0.25)
+    assert bool(layout.lookups) == looked_up
+    for path, row in tree.items():
+        seen = [*range(length), *(length + tree[path[:depth]] for depth in range(len(path) + 1))]
+        assert torch.allclose(outputs[row].double(), exactly(q[row, None], k[seen], v[seen])[0], atol=1e-5)

@@ -134,11 +134,7 @@ async def test_a_failing_step_fails_its_requests_and_the_engine_goes_on(tiny):
         hook.remove()
         raise torch.OutOfMemoryError("out of memory")
 
-    hook = (
-        model.backend.engine.get()
-        .runner.network.decoder.layers[2]
-        .self_attn.k_proj.register_forward_pre_hook(run_out)
-    )
+    hook = model.backend.engine.get().runner.network.layers[2].register_forward_pre_hook(run_out)
     failed, served = await asyncio.gather(
         *(sample(model.backend, [5, 6], 10) for _ in "ab"), return_exceptions=True
     )

@@ -71,8 +71,8 @@ async def test_rows_that_read_one_copy_of_a_long_prefix_decode_as_they_would_alo
     reference = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     backend = load_model(name, device="cpu", dtype="float32").backend
     layouts = set()
-    backend.engine.get().runner.network.decoder.layers[0].register_forward_pre_hook(
-        lambda _, __, step: layouts.add(type(step["layout"])), with_kwargs=True
+    backend.engine.get().runner.network.layers[0].register_forward_pre_hook(
+        lambda _, inputs: layouts.add(type(inputs[2]))
     )
     assert await in_a_changing_batch(backend, work) == [generate(reference, *job) for job in work]
     assert SharedLayout in layouts

@@ -126,6 +126,12 @@ async def test_the_models_earlier_candidates_are_guessed_in_any_turn():
     assert guesses(speculator, [decoding(speculator, [3, 4, 7])]) == [(8,), (8, 9)]
 
 
+async def test_a_token_that_was_never_seen_is_guessed_to_go_on_as_rare_ones_do():
+    speculator = Speculator(100)
+    speculator.learn(list(range(50, 90)), 20 * torch.eye(100)[[4] * 40], sequences=1)
+    assert guesses(speculator, [decoding(speculator, [1, 2, 7])])[0] == (4,)
+
+
 async def test_guessing_backs_off_as_the_batch_fills():
     speculator, counts = Speculator(100), []
     for rows in (1, 8, 24, 32):

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from ft_graph.backends.embedded.memory import reserve
+
 BLOCK = 128  # places whose keys lie together, channel by channel, on a CPU
 
 
@@ -31,9 +33,9 @@ class CpuArena:
 
     def __init__(self, layers: int, shape: tuple[int, int, int], dtype: torch.dtype) -> None:
         places, groups, size = shape
-        self.keys = torch.empty(layers, places // BLOCK + 2, groups, size, BLOCK, dtype=dtype)
+        self.keys = reserve(layers, places // BLOCK + 2, groups, size, BLOCK, dtype=dtype)
         self.keys[:, -1] = 1
-        self.values = torch.empty(layers, groups, places, size, dtype=dtype)
+        self.values = reserve(layers, groups, places, size, dtype=dtype)
         self.layers = list(zip(self.keys, self.values, strict=True))
 
     def copy(self, source: int, target: int, length: int) -> None:

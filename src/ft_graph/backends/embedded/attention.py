@@ -1,12 +1,9 @@
-"""The attention function that transformers' layers call: it writes to the arena and reads rows' spans."""
+"""What a layer asks of attention: to write to the arena, and to read each row's span."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
-from transformers import AttentionInterface
-
-NAME = "ft_graph"
 
 
 class Extent(NamedTuple):
@@ -33,11 +30,3 @@ class Layout(Protocol):
 
 
 MakeLayout = Callable[[list[Extent]], Layout]
-
-
-def attention(_: Any, q: Tensor, k: Tensor, v: Tensor, mask: None, **step: Any) -> tuple[Tensor, None]:
-    q, k, v = (each[0].transpose(0, 1) for each in (q, k, v))
-    return step["layout"].attend(q, k, v, *step["kv"], step["scaling"]), None
-
-
-AttentionInterface.register(NAME, attention)

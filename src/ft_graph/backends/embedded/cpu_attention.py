@@ -5,6 +5,8 @@ float32 but round the scores, so a query's score for its own key is taken off in
 no softmax, and keeps the scores small in models whose keys have a large bias.
 """
 
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from ft_graph.backends.embedded.arena import BLOCK, blocks_of, side_by_side
 from ft_graph.backends.embedded.attention import Extent
 
 QUERIES = 64  # tokens of a prompt whose scores are held at once
+WORTH_A_PRODUCT = 2000  # places that a sequence's guesses would look up again
 
 
 def centred(q: Tensor, k: Tensor, scale: float) -> Tensor:
@@ -39,9 +42,8 @@ class Lookups:
 
         key_rows, value_rows, askers, self.windows, done = [], [], [], [], 0
         targets, sources = [], []
-        for row, (start, length, _, detour) in enumerate(extents):
-            read = np.arange(start, start + length, dtype=np.int32)
-            read[length - len(detour) :] += np.array(detour, np.int32)
+        for row, extent in enumerate(extents):
+            (start, length, _, detour), read = extent, places_read(extent)
             blocks = np.r_[blocks_of(start, int(read[-1]) + 1 - start)].astype(np.int32)
             key_rows.append((channels + blocks[:, None] * groups * size).reshape(-1, size + 1))
             key_rows[-1][:, -1] = (len(keys) - 1) * groups * size  # the ones
@@ -64,14 +66,26 @@ class Lookups:
         """Outputs [tokens, heads, size] for centred queries, and each one's scores [heads, length]."""
         weights = q.flatten(0, 2).index_select(0, self.askers).view(-1)
         blocks = weighted_sums(keys, self.key_rows, self.key_bags, weights)
-        if (
-            self.moves
-        ):  # a guess's scores are put in the text's order, so that it rounds as a real token would
+        if self.moves:  # a guess's scores are put in the text's order
             blocks.put_(self.moves[0], blocks.take(self.moves[1]))
         scores = [blocks.as_strided(*window) for window in self.windows]
         weights = torch.cat([each.softmax(-1).view(-1) for each in scores])
         outputs = weighted_sums(values, self.value_rows, self.value_bags, weights)
         return outputs.view(len(q), self.heads, -1), scores
+
+
+def places_read(extent: Extent) -> NDArray[np.int32]:
+    places = np.arange(extent.start, extent.start + extent.length, dtype=np.int32)
+    places[extent.length - len(extent.detour) :] += np.array(extent.detour, np.int32)
+    return places
+
+
+def tree_mask(tree: list[Extent]) -> Tensor:
+    """True where a token or one of its guesses does not see another of them."""
+    mask, root = np.ones((len(tree), len(tree)), bool), tree[0]
+    for row, extent in enumerate(tree):
+        mask[row, places_read(extent)[root.length - 1 :] - root.places[0]] = False
+    return torch.from_numpy(mask)
 
 
 def joined(arrays: list[NDArray[Any]]) -> Tensor:
@@ -116,18 +130,24 @@ class CpuLayout:
 
     def __init__(self, extents: list[Extent]) -> None:
         places, singles = list[int](), list[int]()
-        self.extents = [each for each in extents if each.new == 1]
+        self.extents: list[Extent] = []  # those that are looked up
         self.chunks: list[tuple[slice, int, int, Tensor]] = []  # tokens, their stretch and their mask
-        for extent in extents:
-            first, (start, length, new, _) = len(places), extent
-            places += extent.places
-            if new == 1:
-                singles.append(first)
-                continue
-            for done in range(0, new, QUERIES):
-                count = min(QUERIES, new - done)
-                tokens, mask = slice(first + done, first + done + count), torch.ones(count, count).triu(1) > 0
-                self.chunks.append((tokens, start, length - new + done + count, mask))
+        for tree in (list(each) for _, each in groupby(extents, attrgetter("start"))):
+            first, (start, length, new, _), guesses = len(places), tree[0], len(tree) - 1
+            places += [place for each in tree for place in each.places]
+            if guesses > 1 and guesses * length >= WORTH_A_PRODUCT:
+                self.chunks.append((slice(first, len(places)), start, length + guesses, tree_mask(tree)))
+            elif new == 1:
+                self.extents += tree
+                singles += range(first, len(places))
+            else:
+                for done in range(0, new, QUERIES):
+                    count = min(QUERIES, new - done)
+                    tokens, later = (
+                        slice(first + done, first + done + count),
+                        torch.ones(count, count).triu(1),
+                    )
+                    self.chunks.append((tokens, start, length - new + done + count, later > 0))
         self.store, self.singles = Store(torch.tensor(places)), torch.tensor(singles)
         self.lookups: Lookups | None = None
 

@@ -1,6 +1,7 @@
 """Guesses a sequence's next token from its turn's text, and from what the model tends to say."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from heapq import nlargest
 from operator import itemgetter
 
@@ -11,7 +12,9 @@ VOTES = (0.0, 0.12, 0.3, 0.6, 0.9, 1.2, 1.5, 1.8, 2.1)  # of an occurrence, by h
 RECENT = 12  # occurrences that vote
 AGEING = 0.85  # of an occurrence's vote, against the next more recent one's
 FAITH_IN_TEXT, FAITH_IN_HABITS = 0.9, 0.6  # the rest is the chance of a token that neither foresees
-KEPT = 8  # followers of a token
+KEPT = 8  # of a step's likeliest tokens
+RARE = 2  # sightings up to which a token stands for those that have never been seen
+UNSEEN = -1
 LONGEST_MEMORY = 32  # sightings of a token that its followers are averaged over
 
 Odds = dict[int, float]
@@ -28,12 +31,23 @@ class Habits:
         self.sightings = Counter[int]()
 
     def learn(self, token: int, odds: Odds) -> None:
+        self._mix(token, odds, LONGEST_MEMORY)
+        if self.sightings[token] <= RARE:
+            self._mix(UNSEEN, odds, 8 * LONGEST_MEMORY)
+
+    def after(self, token: int) -> Iterator[tuple[int, float]]:
+        """Its followers and, while it is seldom seen, those of rare tokens: commas, "of" and the like."""
+        yield from self.followers.get(token, {}).items()
+        unknown = RARE / (self.sightings[token] + RARE)
+        yield from ((each, unknown * chance) for each, chance in self.followers.get(UNSEEN, {}).items())
+
+    def _mix(self, token: int, odds: Odds, memory: int) -> None:
         self.sightings[token] += 1
-        share = 1 / min(self.sightings[token] + 2, LONGEST_MEMORY)  # the first few prove little
+        share = 1 / min(self.sightings[token] + RARE, memory)  # the first few prove little
         mixed = {each: (1 - share) * chance for each, chance in self.followers.get(token, {}).items()}
         for each, chance in odds.items():
             mixed[each] = mixed.get(each, 0.0) + share * chance
-        self.followers[token] = dict(nlargest(KEPT, mixed.items(), key=itemgetter(1)))
+        self.followers[token] = dict(nlargest(2 * KEPT, mixed.items(), key=itemgetter(1)))
 
 
 class Passages:
@@ -68,6 +82,6 @@ class Passages:
             votes[text[place]] += FAITH_IN_TEXT * weight * VOTES[matched]
             total += weight * VOTES[matched]
             weight *= AGEING
-        for token, chance in habits.followers.get(context[-1], {}).items():
+        for token, chance in habits.after(context[-1]):
             votes[token] += FAITH_IN_HABITS * chance
         return {token: vote / total for token, vote in votes.items()}

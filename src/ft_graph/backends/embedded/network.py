@@ -1,4 +1,4 @@
-"""A transformers model, run layer by layer on a flat list of tokens over the arena."""
+"""A transformers model's weights, run layer by layer on a flat list of tokens over the arena."""
 
 import logging
 from collections.abc import Callable
@@ -9,14 +9,13 @@ import psutil
 import torch
 from torch import Tensor
 
-from ft_graph.backends.embedded import attention
 from ft_graph.backends.embedded.adapter import Adapter
 from ft_graph.backends.embedded.arena import Arena, CpuArena
 from ft_graph.backends.embedded.attention import Layout, MakeLayout
 from ft_graph.backends.embedded.cpu_attention import CpuLayout
 from ft_graph.backends.embedded.gpu_attention import PaddedLayout
+from ft_graph.backends.embedded.layer import Layer, Norm, Rotary
 from ft_graph.backends.embedded.products import Blocked, product
-from ft_graph.backends.embedded.projections import fuse_projections
 
 LEAST_CACHE = 8192  # tokens; with less, a passing shortage of memory would cripple the model for good
 SCRATCH = 16  # places past the cache's capacity, for a step's padding to write to
@@ -31,8 +30,8 @@ class Adapted(NamedTuple):
     """The places of its slots, if the step holds any."""
 
 
-def run_layer(layer: Any, hidden: Tensor, rotary: Any, layout: Layout, kv: Any) -> Tensor:
-    output: Tensor = layer(hidden, position_embeddings=rotary, layout=layout, kv=kv)
+def run_layer(layer: Layer, hidden: Tensor, rotary: Rotary, layout: Layout, kv: Any) -> Tensor:
+    output: Tensor = layer(hidden, rotary, layout, kv)
     return output
 
 
@@ -41,19 +40,22 @@ class Network:
         self, model: Any, cache_tokens: int | None, max_batch: int, int8: torch.dtype | None = None
     ) -> None:
         """Takes the model apart. With `int8`, its products are in 8 bits and all else is in that type."""
-        config, self.decoder = model.config, model.get_decoder()
+        config, decoder = model.config, model.get_decoder()
         self.device: torch.device = model.device
         self.depth: int = config.num_hidden_layers
-        config._attn_implementation = attention.NAME
         self.dtype: torch.dtype = int8 or model.dtype
-        self.projections = fuse_projections(model, self.depth, self.dtype, int8=bool(int8))
+        self.embed, self.rotary = decoder.embed_tokens, decoder.rotary_emb
+        self.layers = [
+            Layer(layer, f"model.layers.{depth}", self.dtype, int8=bool(int8))
+            for depth, layer in enumerate(decoder.layers)
+        ]
+        self.projections = [projection for layer in self.layers for projection in layer.projections]
+        self.norm = Norm(decoder.norm.weight, config.rms_norm_eps, self.dtype)
         self.head = product([model.lm_head.weight], None, self.dtype, int8=bool(int8))
         self.least_rows = 2 if isinstance(self.head, Blocked) else 1
         """oneDNN sums a lone row in another order, so that a token would round otherwise beside a guess."""
-        if self.dtype != model.dtype:
-            self.decoder.to(self.dtype)
 
-        self.head_size: int = self.decoder.layers[0].self_attn.head_dim
+        self.head_size: int = decoder.layers[0].self_attn.head_dim
         head = (config.num_key_value_heads, self.head_size)
         token_bytes = self.depth * 2 * head[0] * head[1] * self.dtype.itemsize
         window = config.max_position_embeddings
@@ -90,19 +92,18 @@ class Network:
                 for each in adapted
                 if projection in each.adapter.lora
             ]
-        embed = self.decoder.embed_tokens
-        hidden = embed(tokens.clamp(max=embed.num_embeddings - 1)[None])  # a slot may have no row
-        rotary = self.decoder.rotary_emb(hidden, positions[None])
-        layers = zip(self.decoder.layers, layouts, self.arena.layers, strict=True)
+        hidden = self.embed(tokens.clamp(max=self.embed.num_embeddings - 1))  # a slot may have no row
+        hidden = hidden.to(self.dtype)
+        rotary = Rotary.of(*self.rotary(hidden, positions[None]))
+        layers = zip(self.layers, layouts, self.arena.layers, strict=True)
         for depth, (layer, layout, kv) in enumerate(layers):
             for adapter, _, slots in adapted:
                 codebook = adapter.checkpoint.codebook
                 if codebook and slots is not None and depth in (0, adapter.layer):
                     change = codebook.inject if depth else codebook.embed
-                    hidden[0, slots] = change(hidden[0, slots], tokens[slots])
+                    hidden[slots] = change(hidden[slots], tokens[slots])
             hidden = run(layer, hidden, rotary, layout, kv)
-        states: Tensor = self.decoder.norm(hidden)[0]
-        return states
+        return self.norm(hidden)
 
 
 def spare_bytes(device: torch.device) -> int:

@@ -1,13 +1,16 @@
 """x·Wᵀ + b, in the form in which the device reads W fastest."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from ft_graph.backends.embedded.memory import in_huge_pages
+
 ROTATED = 128  # channels that are mixed before rounding; more would cost more than they gain
-CHUNK, TOKENS = 512, 32  # rows of W and of x that are rounded at once, so that temporaries stay in the cache
+CHUNK, TOKENS = 512, 64  # rows of W and of x that are rounded at once, so that temporaries stay in the cache
 
 
 class Plain(nn.Module):
@@ -24,7 +27,7 @@ class Blocked(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self.weight, self.bias = torch.ops.mkldnn._reorder_linear_weight(weight, 16), bias
+        self.weight, self.bias = in_huge_pages(torch.ops.mkldnn._reorder_linear_weight(weight, 16)), bias
 
     def forward(self, x: Tensor) -> Tensor:
         y: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, self.weight, self.bias, "none", [], "")
@@ -38,18 +41,19 @@ class Int8(nn.Module):
     turned by the same Hadamard matrix, which leaves their product as it is and spreads those channels out.
     """
 
-    def __init__(self, parts: list[Tensor], bias: Tensor | None, dtype: torch.dtype) -> None:
+    def __init__(self, parts: Sequence[Tensor], bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
         height, width = sum(map(len, parts)), parts[0].shape[1]
         self.rotation = hadamard(min(ROTATED, width & -width)).to(dtype)
         self.bias, self.levels = bias, exact_levels()
+        self.middle = torch.tensor([self.levels + 1.5])  # the zero, and a half so that truncation rounds
         self.sums = dtype if has_bfloat16() else torch.float32  # else oneDNN has only its reference loop
         rounded, scales = torch.empty(height, width, dtype=torch.int8), torch.empty(height, 1)
         chunks = [rows for part in parts for rows in part.split(CHUNK)]
         sizes = list(map(len, chunks))
         for rows, out, scale in zip(chunks, rounded.split(sizes), scales.split(sizes), strict=True):
             turned, peak = self._turn(rows.to(dtype))
-            out.copy_(turned.mul_(127 / peak).round_())
+            out.copy_(turned.mul_(127 / peak.clamp_(min=1e-20)).round_())
             scale.copy_(peak / (127 * self.levels * len(self.rotation)))
         self.product = IntegerProduct(rounded, scales[:, 0], self.levels + 1)
 
@@ -64,20 +68,20 @@ class Int8(nn.Module):
 
     def _round(self, x: Tensor) -> tuple[Tensor, Tensor]:
         turned, peak = self._turn(x)
-        # The zero and a half are added, so that truncation rounds.
-        return turned.mul_(self.levels / peak).add_(self.levels + 1.5).to(torch.uint8), peak
+        # A row of zeros comes to no number here, and to zeros again when it is scaled by its peak.
+        return torch.addcdiv(self.middle, turned, peak, value=self.levels, out=turned).to(torch.uint8), peak
 
     def _turn(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The turned rows in float32, and the largest magnitude in each."""
         turned = (x.reshape(-1, len(self.rotation)) @ self.rotation).view(x.shape).float()
-        return turned, turned.abs().amax(-1, keepdim=True).clamp_(min=1e-20)
+        return turned, turned.abs().amax(-1, keepdim=True)
 
 
 class IntegerProduct:
     """oneDNN's product of unsigned bytes, less their zero, and signed weights."""
 
     def __init__(self, weight: Tensor, scales: Tensor, zero: int) -> None:
-        packed = torch.ops.onednn.qlinear_prepack(weight, [16, weight.shape[1]])
+        packed = in_huge_pages(torch.ops.onednn.qlinear_prepack(weight, [16, weight.shape[1]]))
         # As a bias, since given the zero itself, oneDNN would sum the weights anew in each call on AVX2.
         offsets = -zero * torch.cat([rows.float().sum(1) for rows in weight.split(CHUNK)]) * scales
         self.weight = packed, scales, torch.zeros(1, dtype=torch.long), offsets
@@ -105,10 +109,10 @@ def hadamard(size: int) -> Tensor:
     return torch.kron(torch.tensor([[1, 1], [1, -1]]), hadamard(size // 2)) if size > 1 else torch.ones(1, 1)
 
 
-def product(parts: list[Tensor], bias: Tensor | None, dtype: torch.dtype, *, int8: bool) -> nn.Module:
+def product(parts: Sequence[Tensor], bias: Tensor | None, dtype: torch.dtype, *, int8: bool) -> nn.Module:
     """The product whose W is the parts' rows, for inputs of `dtype`."""
     if int8:
         return Int8(parts, bias, dtype)
-    weight = torch.cat(parts) if len(parts) > 1 else parts[0]
+    weight = torch.cat([*parts]) if len(parts) > 1 else parts[0]
     blocked = weight.is_cpu and dtype == torch.bfloat16 and has_bfloat16()
     return (Blocked if blocked else Plain)(weight, bias)

@@ -18,7 +18,8 @@ MOST_ROWS = 32  # of a step with guesses
 MOST_GUESSES = 15  # for one sequence
 MOST_LEARNERS = 8  # sequences; a larger batch gains too little from habits to pay for learning them
 KEPT_TURNS = 32  # whose text outlives their requests, for those that follow
-LEAST_CHANCE = 0.05
+LEAST_CHANCE = 0.03
+FEW_ROWS = 0.35  # the elasticity of a step of one or two sequences on a CPU, until it has been measured
 JUDGED = 32  # steps over which a sequence's guesses are judged
 
 Path = tuple[int, ...]
@@ -32,9 +33,11 @@ class Pace:
     A step's time is taken to grow as (rows + OVERHEAD) ** elasticity.
     """
 
-    OVERHEAD, PRIOR, MEMORY = 8, 0.05, 0.995
+    OVERHEAD, MEMORY = 8, 0.995
+    PRIOR = 0.5  # the variance that the first estimate counts for
 
-    def __init__(self) -> None:
+    def __init__(self, elasticity: float = 1.0) -> None:
+        self.prior = elasticity
         self.last: tuple[float, float] | None = None
         self.covariance = self.variance = 0.0
 
@@ -50,7 +53,7 @@ class Pace:
 
     @property
     def elasticity(self) -> float:
-        return (self.covariance + self.PRIOR) / (self.variance + self.PRIOR)
+        return (self.covariance + self.PRIOR * self.prior) / (self.variance + self.PRIOR)
 
     def price(self, rows: int) -> float:
         """The share by which one more row lengthens a step."""
@@ -83,7 +86,7 @@ class Record:
 class Speculator:
     def __init__(self, vocabulary_size: int) -> None:
         self.vocabulary_size, self.habits = vocabulary_size, Habits()
-        self.paces = defaultdict[int, Pace](Pace)
+        self.paces = defaultdict[int, Pace](Pace, {scale: Pace(FEW_ROWS) for scale in range(2)})
         self.records: WeakKeyDictionary[Sequence, Record] = WeakKeyDictionary()
         self.turns: WeakValueDictionary[str, Passages] = WeakValueDictionary()
         self.recent: deque[Passages] = deque(maxlen=KEPT_TURNS)
@@ -117,9 +120,7 @@ class Speculator:
                 record.judge(sequence.tokens, odds)
             for token, share in odds.items():
                 joint = chance * min(share * record.trust, 0.95)
-                if (
-                    joint > LEAST_CHANCE and token < self.vocabulary_size
-                ):  # a prompt's slots are never sampled
+                if joint > LEAST_CHANCE and token < self.vocabulary_size:  # slots are never sampled
                     heappush(offers, (-joint, number, (*path, token)))
 
         for number, sequence in enumerate(sequences):

@@ -1,9 +1,6 @@
 """Loads a model's weights, and refuses architectures that the runtime would not serve exactly."""
 
-import ctypes
-import mmap
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -38,18 +35,6 @@ def load_weights(name: str, device: str = "auto", dtype: DType = "auto") -> Any:
         if bars:
             logging.enable_progress_bar()
     return model.eval().requires_grad_(False)
-
-
-def discard(weight: torch.Tensor) -> None:
-    """Gives back the memory of a weight that will not be read again.
-
-    Weights are views of a mapped file, whose pages would otherwise stay resident until the last has gone.
-    """
-    start = weight.data_ptr() + -weight.data_ptr() % mmap.PAGESIZE
-    pages = (weight.data_ptr() + weight.nbytes - start) // mmap.PAGESIZE
-    if sys.platform == "linux" and pages > 0:
-        size = ctypes.c_size_t(pages * mmap.PAGESIZE)
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), size, mmap.MADV_DONTNEED)
 
 
 def check_architecture(name: str, folder: Path) -> None:
