@@ -1,6 +1,6 @@
 """Times the graph on the embedded runtime beside llama.cpp, on the same prompts and the same cores.
 
-python -m benchmarks.peers LLAMA_CPP GGUFS [--model NAME] [--tokens 400]
+python -m benchmarks.peers LLAMA_CPP GGUFS [--model NAME] [--tokens 256]
 
 LLAMA_CPP is its source, built with:
     cmake -B build -DGGML_NATIVE=ON && cmake --build build -t llama-server llama-quantize
@@ -148,6 +148,6 @@ if __name__ == "__main__":
     parser.add_argument("--model", dest="name", default="HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--prompts", type=Path, default=Path(__file__).with_suffix(".txt"), help="one a line")
     parser.add_argument(
-        "--tokens", type=int, default=400, help="of each single stream; this sets the run's size"
+        "--tokens", type=int, default=256, help="of each single stream; this sets the run's size"
     )
     asyncio.run(main(**vars(parser.parse_args())))

@@ -19,7 +19,7 @@ MOST_GUESSES = 15  # for one sequence
 MOST_LEARNERS = 8  # sequences; a larger batch gains too little from habits to pay for learning them
 KEPT_TURNS = 32  # whose text outlives their requests, for those that follow
 LEAST_CHANCE = 0.03
-FEW_ROWS = 0.35  # the elasticity of a step of one or two sequences on a CPU, until it has been measured
+FEW_ROWS = 0.5  # the elasticity of a step of one or two sequences on a CPU, until it has been measured
 JUDGED = 32  # steps over which a sequence's guesses are judged
 
 Path = tuple[int, ...]
