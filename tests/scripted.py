@@ -11,6 +11,7 @@ from ft_graph.dialects import Dialect
 from ft_graph.dialects.splitter import Splitter
 from ft_graph.models.gate import Gate
 from ft_graph.models.live import LiveModel
+from ft_graph.models.raw_judge import RawJudge
 
 SMOL_135M = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOL_360M = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -65,7 +66,7 @@ def scripted_model(script, dialect=None, *, gated=False, **options):
     """Unless it is `gated` it has no router, so that `auto` is `joint`."""
     dialect = dialect or dialect_of(REASONER)
     lazy, backend = Lazy(lambda: dialect), ScriptedBackend(script, dialect, **options)
-    return LiveModel("scripted", lazy, backend, gate=Gate(lazy, backend) if gated else None)
+    return LiveModel("scripted", lazy, backend, gate=Gate(RawJudge(lazy, backend)) if gated else None)
 
 
 def scripted(thinking="", nothinking="", second="", *, thought="Let me see.", forced="7}", **options):

@@ -92,7 +92,7 @@ def llama_server(name, gguf):
 
 
 @contextmanager
-def serving(command):
+def serving(command, health="health", env=None):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -102,11 +102,11 @@ def serving(command):
 
     def is_healthy():
         with suppress(OSError):
-            return get("health") is not None
+            return get(health) is not None
 
     with TemporaryFile("w+") as log:
         process = subprocess.Popen(
-            [*command, "--port", str(port)], stdout=log, stderr=log, start_new_session=True
+            [*command, "--port", str(port)], stdout=log, stderr=log, start_new_session=True, env=env
         )
         try:
             deadline = time.monotonic() + 900

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from ft_graph.backends import Delta
-from ft_graph.backends.bridge import relay
+from ft_graph.backends.bridge import merge, relay
 
 
 async def test_deltas_that_pile_up_are_merged():
@@ -17,7 +17,7 @@ async def test_deltas_that_pile_up_are_merged():
         emit(Delta("c", 2, [3, 4], "stop"))
         emitted.set()
 
-    reading, deltas = threading.Event(), relay(produce)
+    reading, deltas = threading.Event(), relay(produce, merge)
     assert await anext(deltas) == Delta("a", 1, [1])
     reading.set()
     emitted.wait()  # blocks the reader's loop, as a slow consumer does
@@ -29,7 +29,7 @@ async def test_text_comes_before_the_error_that_followed_it():
         emit(Delta("a", 1))
         raise OSError
 
-    deltas = relay(produce)
+    deltas = relay(produce, merge)
     assert (await anext(deltas)).text == "a"
     with pytest.raises(OSError):
         await anext(deltas)

@@ -6,10 +6,11 @@ from ft_graph.evaluation.grading import Grader
 from ft_graph.evaluation.problems import Problem
 from ft_graph.evaluation.recording import Recording
 from ft_graph.evaluation.replay import RecordedModel
+from ft_graph.models.chat.langchain import LangChainChat
+from ft_graph.models.chat.model import ChatModel
 from ft_graph.policy import Policy
 from ft_graph.training.hints import Hint, HintWriter, leaks
 from ft_graph.training.settings import HintSettings
-from ft_graph.training.teacher import ChatTeacher
 from tests.scripted import box, scripted, scripted_model
 
 SUM = Problem("1", "What is half of 5 and 20 together?", "12.5")
@@ -62,10 +63,14 @@ async def test_a_hint_that_is_cut_off_keeps_its_whole_sentences(write):
     assert hint.text == "Add them."
 
 
+def as_teacher(chat):
+    return ChatModel("teacher", LangChainChat(chat))
+
+
 async def test_a_code_hint_is_verified_by_running_the_students_program(write):
     teacher = FakeListChatModel(responses=["Write def double(xs).", "Use a loop.", "Use a comprehension."])
     student = student_who_needs("comprehension", DOUBLE.solution, "```python\ndouble = list\n```")
-    assert await write(DOUBLE, ChatTeacher(teacher), student) == Hint("Use a comprehension.", DOUBLE.solution)
+    assert await write(DOUBLE, as_teacher(teacher), student) == Hint("Use a comprehension.", DOUBLE.solution)
 
 
 @pytest.mark.parametrize(
@@ -83,10 +88,10 @@ def test_code_leaks_and_words_do_not(hint, leaked):
 
 
 async def test_a_teacher_that_fails_is_named(write):
-    with pytest.raises(BackendError, match="The teacher failed"):
-        await write(SUM, ChatTeacher(FakeListChatModel(responses=[])), scripted())
+    with pytest.raises(BackendError, match="FakeListChatModel failed"):
+        await write(SUM, as_teacher(FakeListChatModel(responses=[])), scripted())
 
 
 def test_a_chat_model_is_known_by_its_settings():
-    first, same, other = (ChatTeacher(FakeListChatModel(responses=[text])).name for text in "aab")
+    first, same, other = (LangChainChat(FakeListChatModel(responses=[text])).settings for text in "aab")
     assert first == same != other

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import wraps
 from typing import Any, Generic, ParamSpec, Self, TypeVar
+from weakref import WeakValueDictionary
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -83,6 +84,20 @@ class Lazy(Generic[T]):
                     self._make, lambda run: threading.Thread(target=run, daemon=True).start()
                 )
             return self._attempt
+
+
+class Once(Generic[T]):
+    """A coroutine's result, kept. It runs on its caller's loop, since a client may be tied to that."""
+
+    def __init__(self, find: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        self._find, self._found = find, list[T]()
+        self._locks: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
+
+    async def get(self) -> T:
+        if not self._found:
+            async with self._locks.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+                self._found = self._found or [await self._find()]
+        return self._found[0]
 
 
 def _start_loop() -> asyncio.AbstractEventLoop:

@@ -21,7 +21,7 @@ from ft_graph.errors import FTGraphError
 from ft_graph.events import REASONS
 from ft_graph.graph.builder import create_graph
 from ft_graph.models import Model
-from ft_graph.models.budgets import default_budgets
+from ft_graph.models.budgets import default_budgets, window_of
 from ft_graph.policy import Policy, Strategy
 
 
@@ -78,7 +78,8 @@ def create_app(
     @app.get("/v1/models")
     async def models() -> dict[str, Any]:
         card = {"id": model.name, "object": "model", "created": 0, "owned_by": "ft-graph"}
-        return {"object": "list", "data": [card]}
+        window = await window_of(model, fast_model or model)
+        return {"object": "list", "data": [card | {"max_model_len": window}]}
 
     @app.get("/health")
     async def health() -> dict[str, str]:

@@ -8,6 +8,7 @@ from ft_graph._support.blocking import background_loop
 from ft_graph.backends.base import Delta
 
 T = TypeVar("T")
+U = TypeVar("U")
 Emit = Callable[[Delta], None]
 
 
@@ -16,16 +17,18 @@ def in_background(work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
     return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, background_loop.get()))
 
 
-async def relay(produce: Callable[[Emit], Coroutine[Any, Any, None]]) -> AsyncGenerator[Delta, None]:
-    """Yields what `produce` emits on the background loop. A slow reader gets fewer, larger deltas."""
-    loop, arrived, pile = asyncio.get_running_loop(), asyncio.Event(), list[Delta]()
+async def relay(
+    produce: Callable[[Callable[[T], None]], Coroutine[Any, Any, None]], join: Callable[[list[T]], U]
+) -> AsyncGenerator[U, None]:
+    """Yields what `produce` emits on the background loop. A slow reader gets several parts joined."""
+    loop, arrived, pile = asyncio.get_running_loop(), asyncio.Event(), list[T]()
 
-    def arrive(delta: Delta) -> None:
-        pile.append(delta)
+    def arrive(part: T) -> None:
+        pile.append(part)
         arrived.set()
 
-    def emit(delta: Delta) -> None:
-        loop.call_soon_threadsafe(arrive, delta)
+    def emit(part: T) -> None:
+        loop.call_soon_threadsafe(arrive, part)
 
     producing = in_background(produce(emit))
     producing.add_done_callback(lambda _: arrived.set())
@@ -34,9 +37,9 @@ async def relay(produce: Callable[[Emit], Coroutine[Any, Any, None]]) -> AsyncGe
             await arrived.wait()
             arrived.clear()
             if pile:
-                merged = merge(pile)
+                joined = join(pile)
                 pile.clear()
-                yield merged
+                yield joined
         producing.result()
     finally:
         if not producing.cancel() and not producing.cancelled():

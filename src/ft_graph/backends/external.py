@@ -8,7 +8,7 @@ from typing import Any
 
 from ft_graph._support.blocking import Lazy
 from ft_graph.backends.base import Delta, Request
-from ft_graph.backends.bridge import Emit, in_background, relay
+from ft_graph.backends.bridge import Emit, in_background, merge, relay
 from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.dialects import Dialect
 from ft_graph.dialects.splitter import Splitter
@@ -52,7 +52,7 @@ class ExternalBackend(ABC):
         sampling = sampling_settings(request, (await self.dialect.aget()).vocabulary.end_ids)
         # An engine takes only so many stop strings, and looks for none until `min_tokens`.
         stops = Splitter(request.stop)
-        async with aclosing(relay(partial(self._decode, request, sampling))) as deltas:
+        async with aclosing(relay(partial(self._decode, request, sampling), merge)) as deltas:
             async for delta in deltas:
                 text = stops.feed(delta.text) + (stops.flush() if delta.finish else "")
                 yield delta._replace(text=text, finish="stop" if stops.rest else delta.finish)

@@ -6,10 +6,10 @@ from functools import partial
 from os import PathLike, fspath
 from typing import Any, Literal
 
-from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput, ModelProfile
+from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableLambda
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.types import StreamMode
 from pydantic import ConfigDict, Field, PrivateAttr, SecretStr, field_serializer
@@ -17,12 +17,14 @@ from pydantic import ConfigDict, Field, PrivateAttr, SecretStr, field_serializer
 from ft_graph._support.blocking import blocking
 from ft_graph._support.defaults import DEFAULT_MODEL
 from ft_graph.chat.arguments import SHORTHANDS, apply_arguments, function_schemas
+from ft_graph.chat.profile import profile_of
 from ft_graph.chat.structured_output import Schema, json_schema_of, parse_keeping_reply, parse_reply
 from ft_graph.graph.batching import BatchedSequence, Batches
 from ft_graph.graph.builder import create_graph
 from ft_graph.graph.compiled import ReasoningGraph
+from ft_graph.models.chat.langchain import LangChainChat
 from ft_graph.models.live import LiveModel
-from ft_graph.models.loading import Name, load_models
+from ft_graph.models.loading import AnyModel, Name, load_models
 from ft_graph.passes import Model
 from ft_graph.policy import Policy
 from ft_graph.relay import in_own_task, on_background_loop
@@ -66,7 +68,7 @@ class ChatFT(Batches, BaseChatModel):
     _graph: ReasoningGraph = PrivateAttr()
 
     def __init__(
-        self, model: Name | Model = DEFAULT_MODEL, *, policy: Policy | Name | None = None, **settings: Any
+        self, model: AnyModel = DEFAULT_MODEL, *, policy: Policy | Name | None = None, **settings: Any
     ) -> None:
         fields = {name: settings.pop(name) for name in settings.keys() & type(self).model_fields.keys()}
         overrides = {name: settings.pop(name) for name in settings.keys() & Policy.model_fields.keys()}
@@ -82,6 +84,7 @@ class ChatFT(Batches, BaseChatModel):
             connection = {"api_key": self.api_key, "max_retries": self.max_retries, "timeout": self.timeout}
             options |= {name: value for name, value in connection.items() if value is not None}
         thinker, fast = self._models = load_models(model, self.fast_model, self.checkpoint, options)
+        self.profile = self.profile or profile_of(thinker, fast)
         self._graph = create_graph(
             thinker, fast_model=fast, router=self.router, compare=self.compare, checkpointer=False
         )
@@ -180,10 +183,12 @@ class ChatFT(Batches, BaseChatModel):
         params.setdefault("ls_model_name", self._models[0].name)
         return params
 
-    def _resolve_model_profile(self) -> ModelProfile:
-        """`create_agent` reads it, to choose constrained decoding for its `response_format`."""
-        return {"tool_calling": True, "tool_choice": True, "structured_output": True, "image_inputs": False}
-
     @field_serializer("model", "fast_model", "checkpoint", when_used="unless-none")
-    def _name(self, model: Name | Model) -> str:
-        return fspath(model) if isinstance(model, str | PathLike) else model.name
+    def _name(self, model: AnyModel) -> str:
+        if isinstance(model, str | PathLike):
+            return fspath(model)
+        return (
+            LangChainChat(model).settings
+            if isinstance(model, BaseChatModel | RunnableBinding)
+            else model.name
+        )

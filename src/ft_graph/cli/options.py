@@ -29,10 +29,12 @@ def add_model_arguments(parser: ArgumentParser) -> None:
         "--model", default=DEFAULT_MODEL, help="a hub name, a folder or a PEFT adapter's folder (%(default)s)"
     )
     group.add_argument(
-        "--backend", choices=["embedded", "vllm"], help="the runtime in this process (embedded)"
+        "--backend",
+        choices=["embedded", "vllm", "chat"],
+        help="in this process (embedded), or any chat server",
     )
     group.add_argument("--quantization", choices=["int8"], help="of the embedded runtime's weights (none)")
-    group.add_argument("--base-url", metavar="URL", help="a vLLM or llama.cpp server to use instead")
+    group.add_argument("--base-url", metavar="URL", help="a server to use instead, such as vLLM or Ollama")
     group.add_argument(
         "--option",
         type=_setting,

@@ -18,7 +18,8 @@ ANSWER_FORMAT = {
 FINAL_ANSWER = "Final answer: \\boxed{"
 ANY_ANSWER = "Answer:"
 
-# A model with no think markers thinks aloud in one turn and answers in the next.
+# A model with no think markers thinks aloud in one turn and answers in the next. So does a chat
+# whose thinking was cut short.
 STEP_BY_STEP = "Let's think step by step.\n"
 CONCLUDE = "Now give me only your final reply."
 
@@ -40,6 +41,8 @@ GATE = (
     "Is my last message a problem with one right answer to work out, "
     "such as maths, logic, code or an exam question? Yes or no."
 )
+IN_ENGLISH = "In English: **"  # begins the reply of a model that would say "Oui", or "Aye"
+ANSWER_IN_ENGLISH = "Answer in English."  # for one whose reply cannot be begun
 EASY_TURNS = (
     "Good evening!",
     "What is the capital of Peru?",

@@ -14,6 +14,13 @@ def with_system(messages: list[Message], text: str) -> list[Message]:
     return [Message(role="system", content=text), *messages]
 
 
+def with_user(messages: list[Message], text: str) -> list[Message]:
+    """The conversation with `text` as the user's last words."""
+    if messages[-1]["role"] == "user":
+        return [*messages[:-1], Message(role="user", content=f"{messages[-1]['content']}\n{text}")]
+    return [*messages, Message(role="user", content=text)]
+
+
 def one_system(messages: list[Message]) -> list[Message]:
     """The leading system messages as one. A later one keeps its place, as the user's words."""
     leading = list(takewhile(lambda each: each["role"] == "system", messages))

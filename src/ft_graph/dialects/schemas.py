@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from ft_graph.dialects.families import JSON_CALLS
 from ft_graph.errors import InputError
 from ft_graph.policy import Policy
 
@@ -31,6 +32,11 @@ def closed(schema: Any) -> Any:
 
 def offered_tools(policy: Policy) -> Sequence[dict[str, Any]]:
     return () if policy.tool_choice == "none" else policy.tool_schemas
+
+
+def most_calls(policy: Policy) -> int | None:
+    """Stopping at the end of a call is how one call is asked for, whatever ends one in the model's family."""
+    return 1 if JSON_CALLS.end in policy.stop else None
 
 
 def required_call(policy: Policy) -> dict[str, Any] | None:

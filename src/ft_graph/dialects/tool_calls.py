@@ -78,10 +78,10 @@ class CallReader:
         for body in bodies:
             try:
                 found = [self._signature(each) for each in self._objects(body)]
-                valid += [tool_call(name=name, args=arguments, id=_new_id()) for name, arguments in found]
+                valid += [tool_call(name=name, args=arguments, id=new_id()) for name, arguments in found]
             except (ValueError, RecursionError) as error:
                 name = (named[1] or named[2]) if (named := _NAME.search(body)) else None
-                invalid.append(invalid_tool_call(name=name, args=body, id=_new_id(), error=str(error)))
+                invalid.append(invalid_tool_call(name=name, args=body, id=new_id(), error=str(error)))
         return Calls(valid, invalid)
 
     def names_a_tool(self, calls: Calls) -> bool:
@@ -220,5 +220,5 @@ def _as_list(text: str) -> str:
     return f"[{','.join(values)}]" if len(values) > 1 and place == len(text) else text
 
 
-def _new_id() -> str:
+def new_id() -> str:
     return f"call_{uuid4().hex[:24]}"

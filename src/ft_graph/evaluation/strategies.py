@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self, get_args
 
 from ft_graph import policy as policies
+from ft_graph.dialects.rewrites import with_user
 from ft_graph.errors import InputError
 from ft_graph.evaluation.problems import Problem
 from ft_graph.passes import Message, Pass
@@ -60,7 +61,7 @@ class Strategy:
             case "joint-thinking" if ask.mode == "nothinking":  # Table 4: Thinking checked by Thinking
                 return replace(ask, mode="thinking", sample=ask.policy.lanes)
             case "joint-before" if ask.opening:  # Table 5: the candidates before the think marker
-                return replace(_asking(ask, f"{_question(ask)}\n{ask.opening}"), opening="")
+                return replace(ask, messages=with_user(ask.messages, ask.opening), opening="")
             case "few-shot":  # Table 6
                 shots = [_shot(each) for each in examples if each.question != _question(ask)][:SHOTS]
                 return _asking(ask, "\n\n".join([*shots, f"Problem: {_question(ask)}"]))

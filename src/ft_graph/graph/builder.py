@@ -14,20 +14,20 @@ from langgraph.types import Checkpointer
 from ft_graph._support.defaults import DEFAULT_MODEL
 from ft_graph.graph.compiled import ReasoningGraph, as_edge, as_node
 from ft_graph.graph.history import store_history_sparingly
-from ft_graph.models.loading import Name, load_models
+from ft_graph.models.loading import AnyModel, Name, load_models
 from ft_graph.nodes.diagram import DIAGRAM, FIRST, LAST
 from ft_graph.nodes.state import State
 from ft_graph.nodes.turn import Setup, Turn
-from ft_graph.passes import Model, Router
+from ft_graph.passes import Router
 from ft_graph.policy import Policy
 
 
 def create_graph(
-    model: Name | Model = DEFAULT_MODEL,
+    model: AnyModel = DEFAULT_MODEL,
     *,
     policy: Policy | Name | None = None,
     checkpoint: Name | None = None,
-    fast_model: Name | Model | None = None,
+    fast_model: AnyModel | None = None,
     router: Router | None = None,
     compare: Callable[[str, str], bool] | None = None,
     checkpointer: Checkpointer = None,
@@ -37,6 +37,7 @@ def create_graph(
 
     Args:
         model: The model that thinks: a hub name, a folder, a PEFT adapter's folder, or from `load_model`.
+            Or a LangChain chat model that thinks, with one that does not as `fast_model`.
         policy: The default policy, or a policy file. A call's `context` overrides any of its fields.
         checkpoint: A trained codebook and router. It names the model that it runs on.
         fast_model: The model for fast answers, if that is not `model` or the checkpoint's own.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ft_graph.errors import InputError, PromptTooLongError
-from ft_graph.passes import Pass
+from ft_graph.passes import Model, Pass
 
 RESERVE = 96  # for the text that closes the thinking, and for a forced answer
 LEAST_ROOM = 16
@@ -32,3 +32,9 @@ def fit_budgets(ask: Pass, defaults: Budgets, *, prompt: int, window: int) -> Bu
     thinking = (policy.thinking_budget or defaults.thinking) if ask.mode == "thinking" else 0
     answer = min(ask.answer_budget or defaults.answer, max(room - thinking, room // 2))
     return Budgets(min(thinking, room - answer), answer)
+
+
+async def window_of(*models: Model) -> int | None:
+    """The smallest context window, among the models that tell theirs."""
+    told = [await each.context_window() for each in models if hasattr(each, "context_window")]
+    return min(filter(None, told), default=None)

@@ -46,6 +46,9 @@ class LiveModel:
             return await self.backend.score(start.request.prompt, start.request.affinity)
         return await self.gate.score(ask) if self.gate else None
 
+    async def context_window(self) -> int:
+        return await self.backend.context_window()
+
     def close(self) -> None:
         """Frees its weights, for every model that shares them. They load again on the next use."""
         self.backend.close()

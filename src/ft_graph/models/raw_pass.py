@@ -1,21 +1,21 @@
 """One pass on raw tokens: the reasoning, then the answer, each a request that continues the last."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ft_graph.answers import extract_answer
 from ft_graph.backends import Delta
 from ft_graph.dialects import Dialect, prompts
 from ft_graph.dialects.families import JSON_CALLS
 from ft_graph.dialects.replies import ReplyReader
-from ft_graph.dialects.schemas import offered_tools, required_call
-from ft_graph.dialects.splitter import Trimmer
+from ft_graph.dialects.schemas import most_calls, offered_tools, required_call
 from ft_graph.dialects.tool_calls import CallReader, Calls
 from ft_graph.models import boxes
 from ft_graph.models.budgets import Budgets
 from ft_graph.models.cursor import Cursor, Decoded
 from ft_graph.models.loops import LoopWatch
 from ft_graph.models.statements import Pause, is_given_in, state_answer
-from ft_graph.passes import Draft, Listener, Pass, Piece, Statement
+from ft_graph.models.transcript import Transcript
+from ft_graph.passes import Draft, Listener, Pass, Statement
 
 FORCED_REPLY = 32  # tokens
 
@@ -25,28 +25,6 @@ class Answer(NamedTuple):
 
     calls: Calls = Calls([], [])
     reached_budget: bool = False
-
-
-class Transcript:
-    """What a pass has written, which its listener is told piece by piece."""
-
-    def __init__(self, listen: Listener) -> None:
-        self._listen, self.reasoning, self.text = listen, Trimmer(), Trimmer()
-
-    def write(self, kind: Literal["reasoning", "text"], text: str, tokens: int = 0) -> None:
-        if (text := (self.text if kind == "text" else self.reasoning).feed(text)) or tokens:
-            self._listen(Piece(kind, text, tokens))
-
-    def count(self, tokens: int) -> None:
-        self.write("text", "", tokens)
-
-    def show(self, delta: Delta) -> bool:
-        self.write("text", delta.text, delta.tokens)
-        return False
-
-    def hide(self, delta: Delta) -> bool:
-        self.count(delta.tokens)
-        return False
 
 
 class RawPass:
@@ -70,8 +48,7 @@ class RawPass:
                 stated = await state_answer(self.at_text(self.closed(at, thought)), self.out.count)
             else:
                 answer = await self.conclude(at, thought)
-        # Stopping at the end of a call is how one call is asked for, whatever ends one in this family.
-        calls, most = answer.calls, 1 if JSON_CALLS.end in self.policy.stop else None
+        calls, most = answer.calls, most_calls(self.policy)
         return Draft(
             reasoning=self.out.reasoning.text,
             text=self.out.text.text,

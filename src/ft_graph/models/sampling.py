@@ -12,21 +12,23 @@ FROM_THE_MODEL = ("top_k", "min_p", "presence_penalty")
 
 def first_request(ask: Pass, prompt: list[int], generation_config: dict[str, Any]) -> Request:
     """The request that every later one of the pass is a copy of."""
-    policy = ask.policy
-    question = next((each["content"] for each in ask.messages if each["role"] == "user"), "")
-    request = Request(prompt, max_tokens=0, affinity=f"{zlib.crc32(question.encode()):08x}", turn=ask.turn)
+    request = Request(prompt, max_tokens=0, affinity=affinity_of(ask), turn=ask.turn)
     if ask.mode == "codebook":
         return replace(request, codebook=True)
-
-    given = policy.model_dump(include=set(FROM_THE_MODEL), exclude_none=True)
     own = {name: generation_config[name] for name in FROM_THE_MODEL if generation_config.get(name)}
-    seed = policy.seed
-    if seed is not None:  # the prompt is part of it, or every question would be sampled with the same luck
-        seed = zlib.crc32(f"{seed} {ask.mode} {ask.sample} {prompt}".encode())
-    return replace(
-        request,
-        temperature=getattr(policy, f"{ask.mode}_temperature"),
-        top_p=getattr(policy, f"{ask.mode}_top_p"),
-        seed=seed,
-        **own | given,
-    )
+    return replace(request, **own | sampling_of(ask, prompt))
+
+
+def sampling_of(ask: Pass, prompt: object) -> dict[str, Any]:
+    """The settings that the policy gives."""
+    policy = ask.policy
+    settings = policy.model_dump(include=set(FROM_THE_MODEL), exclude_none=True)
+    settings |= {name: getattr(policy, f"{ask.mode}_{name}") for name in ("temperature", "top_p")}
+    if policy.seed is not None:  # the prompt is part of it, or every question would have the same luck
+        settings["seed"] = zlib.crc32(f"{policy.seed} {ask.mode} {ask.sample} {prompt}".encode())
+    return settings
+
+
+def affinity_of(ask: Pass) -> str:
+    question = next((each["content"] for each in ask.messages if each["role"] == "user"), "")
+    return f"{zlib.crc32(question.encode()):08x}"

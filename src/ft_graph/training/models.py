@@ -21,11 +21,12 @@ from ft_graph.latent.checkpoint import Checkpoint
 from ft_graph.latent.config import CheckpointConfig, CodebookTask
 from ft_graph.latent.identity import identify
 from ft_graph.latent.model import LatentModel
+from ft_graph.models.chat.langchain import LangChainChat
+from ft_graph.models.chat.model import ChatModel
 from ft_graph.models.live import LiveModel
 from ft_graph.models.loading import Name, load_model
 from ft_graph.passes import Model
 from ft_graph.training.settings import Settings, TrainerSettings
-from ft_graph.training.teacher import ChatTeacher
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Models:
         if isinstance(teacher, str | PathLike):
             teacher = load_model(teacher, **local)
         elif isinstance(teacher, BaseChatModel):
-            teacher = ChatTeacher(teacher)
+            chat = LangChainChat(teacher)
+            teacher = ChatModel(chat.settings, chat, may_be_silent=True)  # hints are recorded by that name
         fast, verifier = load_model(base, **local), load_model(student or base, **local)
         for model in (fast, verifier, thinker, teacher):
             if isinstance(model, LiveModel):
@@ -81,7 +83,8 @@ class Models:
     def fast(self, checkpoint: Path) -> LiveModel:
         embedded_only = CheckpointConfig.load(checkpoint).variant == "paper"
         options = {} if embedded_only and self.local_options.get("backend") == "vllm" else self.local_options
-        return load_model(self.base.name, checkpoint=checkpoint, **options)
+        model: LiveModel = load_model(self.base.name, checkpoint=checkpoint, **options)
+        return model
 
     def latent(self, checkpoint: Checkpoint, settings: TrainerSettings) -> LatentModel:
         device = PartialState().device

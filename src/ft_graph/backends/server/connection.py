@@ -2,19 +2,34 @@
 
 import asyncio
 import random
+import re
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import openai
 
-from ft_graph.backends.server.options import Options
+from ft_graph.backends.server.options import Settings
 from ft_graph.backends.server.replies import Card, Chunk, Listing, Unfinished
-from ft_graph.errors import BackendError, FTGraphError, InputError, ModelError, explain
+from ft_graph.errors import BackendError, FTGraphError, InputError, ModelError, PromptTooLongError, explain
 
 T = TypeVar("T")
 
 CONNECT_TIMEOUT = 5.0
 FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.5, 8.0, 60.0
+
+
+class Api(NamedTuple):
+    name: str
+    path: str
+    advice: str = "base_url usually ends in /v1"
+
+
+RAW = Api(
+    "raw completions",
+    "/completions",
+    'base_url usually ends in /v1. Without raw completions, give backend="chat"',
+)
+CHAT = Api("chat completions", "/chat/completions")
 
 
 class Client(openai.AsyncOpenAI):
@@ -31,8 +46,8 @@ class Client(openai.AsyncOpenAI):
 class Connection:
     """Lives on the background loop."""
 
-    def __init__(self, options: Options) -> None:
-        self.options, self._key = options, options.api_key.get_secret_value()
+    def __init__(self, options: Settings, api: Api = RAW) -> None:
+        self.options, self.api, self._key = options, api, options.api_key.get_secret_value()
         self.where = f"The server at {options.base_url}"
         self._client = Client(
             base_url=str(options.base_url),
@@ -52,14 +67,14 @@ class Connection:
         async with asyncio.timeout(self.options.timeout):
             return Chunk.model_validate(await self._post(body, affinity))
 
-    async def stream(self, body: dict[str, Any], affinity: str, receive: Callable[[Chunk], None]) -> None:
+    async def stream(self, body: dict[str, Any], affinity: str, receive: Callable[[object], None]) -> None:
         loop, patience = asyncio.get_running_loop(), self.options.timeout
         async with asyncio.timeout(patience) as deadline:  # not a read timeout: keep-alive lines renew that
             events = await self._post(body, affinity, stream=True, stream_cls=openai.AsyncStream[object])
             async with events:
                 async for event in events:
                     deadline.reschedule(loop.time() + patience)
-                    receive(Chunk.model_validate(event))
+                    receive(event)
 
     async def retry(self, attempt: Callable[[], Awaitable[T]], *, begun: Callable[[], bool] = bool) -> T:
         """Runs `attempt` until it succeeds, fails for good, or has `begun` to give text."""
@@ -82,9 +97,7 @@ class Connection:
     async def _post(self, body: dict[str, Any], affinity: str, **streaming: Any) -> Any:
         """Untyped, since `completions.create` would walk every token id of the prompt in Python."""
         options = openai.RequestOptions(headers={"X-Session-ID": affinity} if affinity else {})
-        return await self._client.post(
-            "/completions", body=body, cast_to=object, options=options, **streaming
-        )
+        return await self._client.post(self.api.path, body=body, cast_to=object, options=options, **streaming)
 
     def _explain(self, error: Exception) -> FTGraphError:
         kind: type[FTGraphError] = BackendError
@@ -96,19 +109,20 @@ class Connection:
                     f"cannot be reached, or dropped the connection: {self._quote(error.__cause__ or error)}"
                 )
             case ValueError(), _:
-                cause = f"does not speak OpenAI's raw completions API: {self._quote(error)}"
+                cause = f"does not speak OpenAI's {self.api.name} API: {self._quote(error)}"
             case _, 401 | 403:
                 fault = "refused the API key" if self._key else "wants an API key"
                 cause = f"{fault} (HTTP {status}). Set api_key or FT_GRAPH_API_KEY"
-            case _, 404 if "does not exist" in str(error):
-                kind, cause = ModelError, f"no longer serves the model: {self._quote(error)}"
+            case _, 404 if re.search("model.*(does not exist|not found)", str(error)):
+                kind, cause = ModelError, f"does not serve the model: {self._quote(error)}"
             case openai.APIError(request=request), 404 | 405 | 501:
-                cause = (
-                    f"has no {request.url.path} (HTTP {status}). base_url usually ends in /v1, and the "
-                    "server must offer raw completions: chat completions cannot continue a reply"
-                )
+                cause = f"has no {request.url.path} (HTTP {status}). {self.api.advice}"
             case _, 400 | 413 | 422:
-                kind, cause = InputError, f"refused the request: {self._quote(error)}"
+                too_long = re.search("context[ _](length|size|window)", str(error))
+                kind, cause = (
+                    PromptTooLongError if too_long else InputError,
+                    f"refused the request: {self._quote(error)}",
+                )
             case _, None:
                 cause = f"failed: {self._quote(error)}"
             case _:

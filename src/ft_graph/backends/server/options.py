@@ -9,7 +9,9 @@ from ft_graph.backends.server.requests import Kind
 from ft_graph.errors import InputError, explain
 
 
-class Options(BaseModel):
+class Settings(BaseModel):
+    """What any server takes."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     base_url: HttpUrl
@@ -21,8 +23,6 @@ class Options(BaseModel):
     """What the server calls the model, if not by its name."""
     context_window: int | None = Field(default=None, ge=1)
     """For a server that does not tell its own."""
-    server_kind: Kind | None = None
-    """What runs behind a proxy that does not tell."""
 
     @classmethod
     def read(cls, given: dict[str, Any]) -> Self:
@@ -53,3 +53,8 @@ class Options(BaseModel):
         if not (text.isascii() and text.isprintable()):
             raise ValueError("it must be printable ASCII")
         return SecretStr(text)
+
+
+class Options(Settings):
+    server_kind: Kind | None = None
+    """What runs behind a proxy that does not tell."""

@@ -95,7 +95,8 @@ class Reader:
         self._counted = self._reported = 0
         self._last: Choice | None = None
 
-    def receive(self, chunk: Chunk) -> None:
+    def receive(self, event: object) -> None:
+        chunk = Chunk.model_validate(event)
         if chunk.usage:
             self._reported = chunk.usage.completion_tokens
         for choice in chunk.choices:
