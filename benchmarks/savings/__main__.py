@@ -11,50 +11,32 @@ import asyncio
 import lzma
 import tempfile
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.savings import paper
 from benchmarks.savings.grading import is_right
-from benchmarks.savings.measure import POLICY, check, play, record
+from benchmarks.savings.measure import check, difference, play, record, replayed
 from benchmarks.savings.turns import HERE, read_turns
-from ft_graph import create_graph, load_model
+from ft_graph import load_model
 from ft_graph.cli.options import add_model_arguments, backend_options
-from ft_graph.evaluation.clock import run_virtually
-from ft_graph.evaluation.intervals import paired
 from ft_graph.evaluation.recording import Recording
-from ft_graph.evaluation.replay import Identity, NotRecordedError, RecordedModel
+from ft_graph.evaluation.replay import Identity, RecordedModel
 from ft_graph.models import Capabilities
 
 STRATEGIES = ("think", "auto", "fast")
 LEAST = 20  # turns for a row
-CHECKED = ("word problems", "hard")
+KINDS = ("chat and writing", "tool calls", "word problems", "hard")
+CHECKED = KINDS[2:]
 COMMITTED = HERE / "smollm3-3b.jsonl.xz"
-SMOL = Identity(
-    name="HuggingFaceTB/SmolLM3-3B", can=Capabilities(prefix=True, markers=True, logprobs=True, schema=True)
-)
+SMOL = "HuggingFaceTB/SmolLM3-3B", {"quantization": "int8"}
 
 
-def replayed(graph, turns, strategy, how=play):
-    """Each turn's result, or None where it is not on record."""
-
-    def result(turn):
-        with suppress(NotRecordedError):
-            return run_virtually(how(graph, turn, strategy))
-
-    return list(map(result, turns))
-
-
-def difference(ours, theirs):
-    value, low, high = (100 * each for each in paired(ours, theirs))
-    return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"
-
-
-def report(graph, kinds):
+def report(model, kinds):
     """A kind counts up to its first turn that is not on record: those that end sooner are no fair sample."""
     rows, scores = [], {strategy: [] for strategy in STRATEGIES}
     for kind, turns in kinds.items():
-        played = {each: results for each in STRATEGIES if any(results := replayed(graph, turns, each))}
+        played = {each: results for each in STRATEGIES if any(results := replayed(model, turns, play, each))}
         count = min(([*results, None].index(None) for results in played.values()), default=0)
         report_routes(kind, turns, played)
         if count < min(LEAST, len(turns)):
@@ -97,26 +79,12 @@ def report_routes(kind, turns, played):
             print(f"  On {len(adopted)} confirmed drafts, {strategy}: {right} right, {tokens:,.0f} tokens")
 
 
-def report_check(graph, turns):
-    """The consistency check between Thinking and NoThinking, by which of the two was right."""
-    names = {
-        (True, True): "both",
-        (True, False): "Thinking",
-        (False, True): "NoThinking",
-        (False, False): "neither",
-    }
-    verdicts, pairs = (
-        replayed(graph, turns, "joint", check),
-        (replayed(graph, turns, each) for each in ("think", "fast")),
-    )
-    cells = Counter(
-        (verdict, names[is_right_reply(turn, thinking), is_right_reply(turn, other)])
-        for turn, verdict, thinking, other in zip(turns, verdicts, *pairs, strict=True)
-        if verdict in ("agree", "disagree", "incomparable") and thinking and other
-    )
-    print(
-        *(f"  {verdict}, right: {who}: {count}" for (verdict, who), count in sorted(cells.items())), sep="\n"
-    )
+def committed():
+    name, options = SMOL
+    with tempfile.TemporaryDirectory() as folder:
+        (unpacked := Path(folder, "recording.jsonl")).write_bytes(lzma.decompress(COMMITTED.read_bytes()))
+        can = Capabilities(prefix=True, markers=True, logprobs=True, schema=True)
+        return RecordedModel(Recording(unpacked), Identity.named(name, can, options))
 
 
 def main():
@@ -124,29 +92,40 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--recording", type=Path, help="where --model's passes are kept (runs/savings.jsonl)")
     parser.add_argument("--limit", type=int, help="turns of each kind (60)")
+    parser.add_argument(
+        "--kinds", nargs="+", default=KINDS, choices=KINDS, metavar="KIND", help=f"of {KINDS}"
+    )
+    parser.add_argument("--paper", action="store_true", help="also record JointThinking, lanes and a vote")
+    parser.add_argument("--concurrency", type=int, default=48)
     add_model_arguments(parser)
     parser.set_defaults(model=None)
     arguments = parser.parse_args()
-    kinds = read_turns(arguments.data, arguments.limit)
+    kinds = {
+        kind: turns
+        for kind, turns in read_turns(arguments.data, arguments.limit).items()
+        if kind in arguments.kinds
+    }
+    problems = [turn for kind in CHECKED for turn in kinds.get(kind, [])]
 
     if arguments.model:
         live = load_model(arguments.model, **(options := backend_options(arguments)))
         recording = Recording(arguments.recording or "runs/savings.jsonl")
         model = RecordedModel(recording, Identity.of(live, options=options), live)
-        jobs = [(play, turn, each) for each in STRATEGIES for turns in kinds.values() for turn in turns]
-        asyncio.run(record(model, jobs))
-        asyncio.run(record(model, [(check, turn, "joint") for kind in CHECKED for turn in kinds[kind]]))
+        turns, methods = (
+            [turn for each in kinds.values() for turn in each],
+            [paper.METHODS["`joint`"], paper.vote],
+        )
+        rounds = [[(play, turn, strategy) for turn in turns] for strategy in STRATEGIES]
+        rounds.append([(check, turn) for turn in problems])
+        rounds += [[(how, turn) for how in methods for turn in problems[: paper.QUESTIONS]]] * arguments.paper
+        for jobs in rounds:  # in turn, since a later one reuses the passes of those before it
+            asyncio.run(record(model, jobs, arguments.concurrency))
     else:
-        with tempfile.TemporaryDirectory() as folder:
-            unpacked = Path(folder, "recording.jsonl")
-            unpacked.write_bytes(lzma.decompress(COMMITTED.read_bytes()))
-            model = RecordedModel(Recording(arguments.recording or unpacked), SMOL)
+        model = committed()
 
-    graph = create_graph(model, policy=POLICY)
-    report(graph, kinds)
-    for kind in CHECKED:
-        print(f"\nThe check on {kind}:")
-        report_check(graph, kinds[kind])
+    report(model, kinds)
+    paper.report(model, problems[: paper.QUESTIONS])
+    paper.report_check(model, problems)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """Plays turns through the graph: live, to record them, and then on a clock that counts decoding steps."""
 
 import asyncio
+from contextlib import suppress
 from typing import NamedTuple
 
 from langchain_core.messages import AIMessage
 
 from ft_graph import Policy, create_graph
-from ft_graph.evaluation.clock import steps_since
+from ft_graph.evaluation.clock import run_virtually, steps_since
+from ft_graph.evaluation.intervals import paired
+from ft_graph.evaluation.replay import NotRecordedError
 
 POLICY = Policy(seed=0, thinking_budget=4096)
 
@@ -25,45 +28,57 @@ class Recorder:
 
 class Played(NamedTuple):
     reply: AIMessage
+    tokens: int
     steps: int
     """Until the reply is whole."""
-
-    @property
-    def tokens(self):
-        return self.reply.usage_metadata["output_tokens"]
 
     @property
     def details(self):
         return self.reply.response_metadata["ft_graph"]
 
 
-async def play(graph, turn, strategy):
-    messages = turn.messages
+async def play(model, turn, strategy, **settings):
+    messages, graph = turn.messages, create_graph(model, policy=POLICY)
     if earlier := turn.follows:
-        said = (await play(graph, earlier, "fast")).reply.text
+        said = (await play(model, earlier, "fast")).reply.text
         messages = [*earlier.messages, ("assistant", said), *messages]
-    context, start = {"strategy": strategy, "tool_schemas": turn.tools}, asyncio.get_running_loop().time()
-    state = await graph.ainvoke({"messages": messages}, context=context)
-    return Played(state["messages"][-1], steps_since(start))
+    start = asyncio.get_running_loop().time()
+    context = {"strategy": strategy, "tool_schemas": turn.tools, **settings}
+    reply = (await graph.ainvoke({"messages": messages}, context=context))["messages"][-1]
+    return Played(reply, reply.usage_metadata["output_tokens"], steps_since(start))
 
 
-async def check(graph, turn, strategy):
-    """The verdict alone, with no second thinking."""
-    until = {
-        "context": {"strategy": strategy},
-        "stream_mode": "custom",
-        "interrupt_before": ["second_thinking"],
-    }
-    events = [event async for event in graph.astream({"messages": turn.messages}, **until)]
-    return next(event["verdict"] for event in events if event["type"] == "verdict")
+async def check(model, turn):
+    """JointThinking's verdict alone, with no second thinking."""
+    graph = create_graph(model, policy=POLICY.replace(strategy="joint"))
+    events = graph.astream(
+        {"messages": turn.messages}, stream_mode="custom", interrupt_before=["second_thinking"]
+    )
+    verdicts = [event["verdict"] async for event in events if event["type"] == "verdict"]
+    return verdicts[0] if verdicts[0] != "unchecked" else None
 
 
-async def record(model, jobs, concurrency=48):
-    """A job is `play` or `check`, a turn and a strategy. What is on record is not generated again."""
-    graph, waiting = create_graph(Recorder(model), policy=POLICY), iter(jobs)
+async def record(model, jobs, concurrency):
+    """A job is a function such as `play`, and its arguments. What is on record is not generated again."""
+    recorder, waiting = Recorder(model), iter(jobs)
 
     async def work():
-        for how, turn, strategy in waiting:
-            await how(graph, turn, strategy)
+        for how, *arguments in waiting:
+            await how(recorder, *arguments)
 
     await asyncio.gather(*(work() for _ in range(concurrency)))
+
+
+def replayed(model, turns, how, *arguments):
+    """Each turn's result, or None where it is not on record."""
+
+    def result(turn):
+        with suppress(NotRecordedError):
+            return run_virtually(how(model, turn, *arguments))
+
+    return list(map(result, turns))
+
+
+def difference(ours, theirs):
+    value, low, high = (100 * each for each in paired(ours, theirs))
+    return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"

@@ -19,8 +19,8 @@ OLLAMA_TEMPLATE = """
 {{- range .Messages }}<|im_start|>{{ .Role }}
 {{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}{{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
-{{ if not .Think }}<think>
-
+<think>
+{{ if not .Think }}
 </think>
 
 {{ end }}"""
@@ -35,6 +35,16 @@ def gguf(reasoner, tmp_path_factory):
     from tests.backends.gguf_file import write_gguf
 
     return write_gguf(reasoner, tmp_path_factory.mktemp("gguf"))
+
+
+@pytest.fixture(scope="module")
+def template(reasoner, tmp_path_factory):
+    """The small reasoner thinks only once that has been opened for it, so its template must do that here."""
+    source, path = Path(reasoner, "chat_template.jinja").read_text(), tmp_path_factory.mktemp("t") / "t.jinja"
+    path.write_text(
+        source + '{%- if add_generation_prompt and enable_thinking -%}{{ "<think>\\n" }}{%- endif -%}'
+    )
+    return path
 
 
 @contextmanager
@@ -59,17 +69,21 @@ SERVERS = [
 
 
 @pytest.fixture(scope="module", params=SERVERS)
-def server(request, reasoner, private_cache):
+def server(request, reasoner, template, private_cache):
     ours = [sys.executable, "-m", "ft_graph.cli"]
     match request.param:
         case "ft-graph":
             started = serving([*ours, "api", "--model", reasoner, "--option", f"cache_tokens={WINDOW}"])
         case "vllm":
-            settings = ENGINE | {"served_model_name": "small"}
+            settings = ENGINE | {
+                "served_model_name": "small",
+                "chat_template": template,
+                "reasoning_parser": "qwen3",
+            }
             started = serving([*ours, "serve", "--model", reasoner, "--", *flags(settings)])
         case "llama-server":
             settings = {"model": request.getfixturevalue("gguf"), "ctx_size": WINDOW, "threads": 1}
-            settings |= {"chat_template_file": Path(reasoner, "chat_template.jinja")}
+            settings |= {"chat_template_file": template}
             started = serving([os.environ["FT_GRAPH_LLAMA_SERVER"], *flags(settings)])
         case _:
             started = ollama(request.getfixturevalue("gguf"))

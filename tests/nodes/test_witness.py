@@ -22,7 +22,9 @@ def paragraph(number, answer, confidence=0.99):
     return f"Step {number}: " + " ".join(f"w{number}x{n}" for n in range(70)) + f" <{answer}|{confidence}>"
 
 
-def model_that(*steps, draft=PROSE, full_reply="Written in full: 8.", lean=0.0, logprobs=True, **options):
+def model_that(
+    *steps, draft=PROSE, full_reply="Written in full: 8.", lean=0.0, logprobs=True, same="No", **options
+):
     paragraphs = [paragraph(number, *step) for number, step in enumerate(steps)]
 
     def likely(prompt):
@@ -38,6 +40,8 @@ def model_that(*steps, draft=PROSE, full_reply="Written in full: 8.", lean=0.0, 
 
     def script(prompt):
         turn = prompt.rpartition("<|im_start|>assistant\n")[2]
+        if "give the same answer?" in prompt:
+            return same
         if prompts.GATE in prompt or prompts.FINAL_ANSWER in turn:
             chances = likely(prompt)
             return (
@@ -214,3 +218,28 @@ def test_the_default_replays_from_a_recording(tmp_path):
     replayed = create_graph(RecordedModel(Recording(path), recorded.identity))
     again = run_virtually(replayed.ainvoke({"messages": [HARD]}))["messages"][-1]
     assert (again.content, again.usage_metadata) == (first.content, first.usage_metadata)
+
+
+@pytest.mark.parametrize(("same", "reason"), [("Yes", "draft confirmed"), ("No", "draft not confirmed")])
+def test_the_model_judges_equal_values_whose_words_the_rules_doubt(same, reason):
+    model = model_that((7,), draft="So he went down the slide 7 times.", same=same)
+    reply, _, why = ask(model)
+    assert why == reason
+    assert same not in reply.text + reasoning_of(reply)
+
+
+@pytest.mark.parametrize(("same", "verdict"), [("Yes", "incomparable"), ("**No**", "disagree")])
+def test_the_model_can_find_a_conflict_but_cannot_make_different_values_agree(same, verdict):
+    model = model_that((7,), draft=box("B"), full_reply=box(36), same=same)
+    assert ask(model, strategy="joint")[0].response_metadata["ft_graph"]["verdict"] == verdict
+
+
+def test_the_gate_asks_again_when_the_model_answers_in_another_language():
+    def likely(prompt):
+        yes = 0.9 if any(each in prompt for each in (*prompts.HARD_TURNS, "Combien")) else 0.1
+        is_english = prompt.endswith(prompts.IN_ENGLISH) or " ?" not in prompt
+        return {"Yes": yes, "No": 1 - yes} if is_english else {"Oui": yes, "Non": 0.99 - yes, "No": 0.01}
+
+    chat = ChatFT(scripted_model(lambda _: "Bien.", gated=True, likely=likely), escalation="think")
+    replies = map(chat.invoke, ["Ça va ?", "Combien font 3 et 4 ?"])
+    assert [each.response_metadata["ft_graph"]["reason"] for each in replies] == ["easy", "hard"]

@@ -30,13 +30,15 @@ def same_value(a: Answer, b: Answer, algebra: Algebra) -> bool:
 
 
 def same_answer(a: Answer, b: Answer, algebra: Algebra) -> bool:
-    if not (a.context.allows(b.context) and same_value(a, b, algebra)):
+    return a.context.allows(b.context) and same_parts(a, b, algebra)
+
+
+def same_parts(a: Answer, b: Answer, algebra: Algebra) -> bool:
+    """Whatever the words around them say."""
+    if not same_value(a, b, algebra):
         return False
-    if (
-        a.text != b.text
-        and parse(a.text) in VERDICTS
-        and _PARTICULAR.sub("", a.text) == _PARTICULAR.sub("", b.text)
-    ):
+    is_other_verdict = a.text != b.text and parse(a.text) in VERDICTS
+    if is_other_verdict and _PARTICULAR.sub("", a.text) == _PARTICULAR.sub("", b.text):
         return False  # "No, Tom is taller" and "No, Sam is taller"
     equal = Equality(algebra).answers
     one, other = ([part for part in x.earlier if not equal(part, x.measured or x.text)] for x in (a, b))

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from langchain_core.messages import ToolCall
 
-from ft_graph.answers.agreement import same_answer, same_value, same_words
+from ft_graph.answers.agreement import same_answer, same_parts, same_value, same_words
 from ft_graph.answers.claims import claim, contradict
 from ft_graph.answers.code import find_code, same_code
 from ft_graph.answers.context import Answer
@@ -79,6 +79,15 @@ class Checker:
             except WouldBlock:
                 pass
         return await asyncio.to_thread(self.compare, a, b)
+
+    def suspicion(self, a: Response, b: Response) -> Verdict:
+        """Of two incomparable responses: the verdict that their final answers alone would have had."""
+        first, second = self._read(a), self._read(b)
+        if not (isinstance(first, Answer) and isinstance(second, Answer) and self._is_firm(second)):
+            return "incomparable"
+        if same_parts(first, second, algebra := Algebra()):
+            return "agree"
+        return "incomparable" if same_value(first, second, algebra) else "disagree"
 
     def _read(self, response: Response) -> Structure | Answer | str | None:
         text, is_cut = response["text"], _is_cut(response)

@@ -34,6 +34,15 @@ TOOL_RESULT = "<tool_response>\n{result}\n</tool_response>"
 
 SCHEMA = "Reply with JSON that follows this schema:\n{schema}"
 
+SAME_ANSWER = """\
+Question: {question}
+
+Reply 1: {first}
+
+Reply 2: {second}
+
+Do the two replies give the same answer? Yes or no."""
+
 BRIEFLY = "Think in a few terse lines. Do not restate the question, and do not check your work again."
 
 # The gate's question, and the turns that show what a model answers to it when a turn is easy, and when hard.

@@ -58,7 +58,7 @@ class Strategy:
         match self.kind:
             case "vote":
                 return replace(ask, sample=ask.sample + voter * ask.policy.lanes)
-            case "joint-thinking" if ask.mode == "nothinking":  # Table 4: Thinking checked by Thinking
+            case "joint-thinking" if ask.mode == "nothinking" and not ask.longest:  # Table 4
                 return replace(ask, mode="thinking", sample=ask.policy.lanes)
             case "joint-before" if ask.opening:  # Table 5: the candidates before the think marker
                 return replace(ask, messages=with_user(ask.messages, ask.opening), opening="")

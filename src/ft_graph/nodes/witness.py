@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from ft_graph.nodes.branch import Progress, ran_out
-from ft_graph.nodes.comparing import answer_of, compare
+from ft_graph.nodes.comparing import answer_of, compare, judged
 from ft_graph.nodes.state import Check, Result
 from ft_graph.nodes.turn import Turn
 from ft_graph.passes import Draft, Pass
@@ -49,7 +49,7 @@ async def think_fully(
     may_confirm = draft and draft["finish_reason"] == "stop" and answer_of(turn, draft) is not None
     while may_confirm:
         interim = await thought.go_on(replace(ask, goal="interim"))
-        check, reply = await confirmed(turn, interim, witness)
+        check, reply = await confirmed(progress, interim, witness)
         if reply:
             return check, reply
         may_confirm = interim.get("paused", False)
@@ -57,10 +57,12 @@ async def think_fully(
     return await compare(turn, reply, draft), reply
 
 
-async def confirmed(turn: Turn, interim: Draft, witness: Result) -> tuple[Check, Draft | None]:
+async def confirmed(progress: Progress, interim: Draft, witness: Result) -> tuple[Check, Draft | None]:
     """The check, and the witness's draft as the reply if it is confirmed or there is no time for another."""
-    check = await compare(turn, interim, draft := witness["draft"])
-    agree = check["verdict"] == "agree" and is_sure(turn, interim, witness)
+    turn, draft = progress.turn, witness["draft"]
+    check, sure = await compare(turn, interim, draft), is_sure(turn, interim, witness)
+    check = await judged(progress, check, interim, draft) if sure else check
+    agree = sure and check["verdict"] == "agree"
     if not ((agree or turn.is_late) and draft and draft["finish_reason"] == "stop"):
         return check, None
     return check, interim | {

@@ -90,8 +90,8 @@ def test_a_fault_in_mid_stream_is_an_error_and_stores_no_reply(server, fault):
     ("act", "kind", "cause"),
     [
         (fails(401), BackendError, "wants an API key"),
-        (fails(404, "Not Found"), BackendError, "must offer raw completions"),
-        (fails(404, "The model `x` does not exist."), ModelError, "no longer serves"),
+        (fails(404, "Not Found"), BackendError, "Without raw completions"),
+        (fails(404, "The model `x` does not exist."), ModelError, "does not serve the model"),
         (fails(400, "Bad schema."), InputError, "refused the request: Bad schema"),
         (streams({"error": {"message": "Bad schema.", "code": 400}}), InputError, "request: Bad schema"),
         (streams({"choices": [{"delta": {"content": "Hi"}}]}), BackendError, "raw completions"),

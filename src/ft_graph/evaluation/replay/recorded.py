@@ -71,13 +71,14 @@ class Identity(BaseModel, frozen=True):
         options: Mapping[str, Any] | None = None,
     ) -> Self:
         """`options` say where it runs. A server, say, may hold a quantized copy under the same name."""
-        weights = _fingerprint(model.name)
-        if where := sorted(
-            (name, str(value)) for name, value in (options or {}).items() if name not in _CAPACITY
-        ):
-            weights = _digest([weights, where])
         codebook = CheckpointConfig.load(fspath(checkpoint)).digest if checkpoint else ""
-        return cls(name=model.name, weights=weights, codebook=codebook, can=blocking(model.capabilities)())
+        return cls.named(model.name, blocking(model.capabilities)(), options or {}, codebook)
+
+    @classmethod
+    def named(cls, name: str, can: Capabilities, options: Mapping[str, Any], codebook: str = "") -> Self:
+        where = sorted((option, str(value)) for option, value in options.items() if option not in _CAPACITY)
+        weights = _digest([_fingerprint(name), where]) if where else _fingerprint(name)
+        return cls(name=name, weights=weights, codebook=codebook, can=can)
 
 
 class RecordedModel:
