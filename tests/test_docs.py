@@ -41,7 +41,7 @@ def test_python_examples_run(page, reasoner, tmp_path, monkeypatch):
 def test_commands_are_accepted_and_questions_answered(page, reasoner):
     for command in commands(page):
         build_parser().parse_args(command)
-        if command[0] == "ask":
+        if command[0] == "ask" and "--base-url" not in command:  # tests/backends has the servers
             assert (
                 main([*command, "--model", reasoner, "--thinking-budget", "16", "--answer-budget", "16"]) == 0
             )

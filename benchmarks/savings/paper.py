@@ -29,7 +29,7 @@ class Resampled:
 
 
 async def vote(model, turn):
-    """Of three Thinking passes. The third is drawn only where the first two differ, since only then it counts."""
+    """Of three Thinking passes. The third counts only where the first two differ, and is drawn only then."""
     votes = list(await asyncio.gather(*(play(Resampled(model, n), turn, "think") for n in range(2))))
     steps, question = max(each.steps for each in votes), " ".join(text for _, text in turn.messages)
 
@@ -54,9 +54,7 @@ METHODS = {
 
 def report(model, turns):
     """A method counts up to its first turn that is not on record, beside `think` on the same turns."""
-    print(
-        "\n| Method | Questions | Right | Against `think`, points | Tokens | Steps |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("\n| Method | Turns | Right | Against `think`, points | Tokens | Steps |\n|---|" + "--:|" * 5)
     played = {name: replayed(model, turns, method) for name, method in METHODS.items()}
     for name, results in played.items():
         if count := min([*each, None].index(None) for each in (results, played["`think`"])):
@@ -70,9 +68,8 @@ def report(model, turns):
                 for cost in ("tokens", "steps")
             )
             against = difference(*right) if name != "`think`" else ""
-            print(
-                f"| {name} | {count} | {sum(right[0])} | {against} | {' | '.join(f'{x:.2f}x' for x in costs)} |"
-            )
+            cells = [name, count, sum(right[0]), against, *(f"{ratio:.2f}x" for ratio in costs)]
+            print(f"| {' | '.join(map(str, cells))} |")
 
 
 def report_check(model, turns):

@@ -10,9 +10,12 @@ from pathlib import Path
 import pytest
 
 from ft_graph import ChatFT
+from ft_graph.cli import main
 from ft_graph.errors import ModelError, PromptTooLongError
+from ft_graph.passes import Pass
 from tests.backends.conftest import needs_llama
 from tests.backends.deployments import ENGINE, WINDOW, flags, needs_vllm, serving
+from tests.test_docs import PAGES, commands
 
 QUESTION = "Mia has 12 pens. Mia loses 5. How many pens does Mia have?"
 OLLAMA_TEMPLATE = """
@@ -129,12 +132,17 @@ def test_an_answer_is_held_to_a_schema(chat):
 
 
 async def test_the_gate_reads_a_first_word_with_its_chances_where_they_are_told(chat, server):
-    from ft_graph.passes import Pass
-
     ask = Pass([{"role": "user", "content": "Hello!"}], "nothinking", chat.policy)
     words = await chat._models[0].gate._judge.first_words(ask, in_english=False)
     assert max(words, key=words.get)
     assert (len(words) > 1) == (server[0] != "ft-graph")
+
+
+def test_the_readmes_command_answers(server, capsys):
+    (command,) = [each for each in commands(PAGES[0]) if "chat" in each]
+    here = ["--model", "small", "--base-url", server[1], "--thinking-budget", "40", "--answer-budget", "20"]
+    assert main([*command, *here, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["text"]
 
 
 def test_a_switch_that_does_nothing_is_an_error(server):

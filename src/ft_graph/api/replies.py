@@ -8,6 +8,7 @@ from typing import Any
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from langchain_core.messages import AIMessage
+from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from ft_graph.errors import FTGraphError, InputError, PromptTooLongError
@@ -83,7 +84,7 @@ def _error(message: str, status: int, code: str | None = None) -> dict[str, Any]
 
 
 def _event(data: dict[str, Any]) -> str:
-    return f"data: {json.dumps(data)}\n\n"
+    return f"data: {to_json(data).decode()}\n\n"
 
 
 def _completion(kind: str, reply: AIMessage, model: str, choice: dict[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ft_graph.api import create_app
+    from ft_graph.api.server import serve
     from ft_graph.errors import InputError
     from ft_graph.graph.builder import create_graph
     from ft_graph.models.loading import load_models
@@ -34,7 +35,5 @@ def run(arguments: Namespace) -> None:
     short = policy.replace(thinking_budget=1, answer_budget=1)
     create_graph(model, fast_model=fast, policy=short).invoke({"messages": ["Hello!"]})
 
-    import uvicorn
-
     app = create_app(model, fast_model=fast, policy=policy, api_key=key, max_turns=arguments.max_turns)
-    uvicorn.run(app, host=arguments.host, port=arguments.port)
+    serve(app, host=arguments.host, port=arguments.port)
