@@ -215,3 +215,17 @@ def test_a_solution_past_the_context_window_is_refused_before_any_hint(tiny, tmp
     with pytest.raises(InputError, match="context window is 2,048"):
         run(tiny, tmp_path, [replace(each, solution="so " * 3000) for each in PROBLEMS])
     assert not list(tmp_path.rglob("hints*"))
+
+
+def test_smollm3s_architecture_is_trained_and_served(tmp_path):
+    name = tiny_model(tmp_path / "model", "smollm3")
+    run(name, tmp_path / "out", PROBLEMS[:6], stages=STAGES[:3], finetuning={"epochs": 1})
+    graph = create_graph(name, checkpoint=tmp_path / "out")
+    assert graph.invoke({"messages": ["3 + 4?"]}, context={"strategy": "fast", "answer_budget": 3})
+
+
+def test_another_architecture_is_refused_from_its_configuration_alone(tmp_path):
+    name = tiny_model(tmp_path / "model", "gemma")
+    (tmp_path / "model/model.safetensors").unlink()
+    with pytest.raises(ModelError, match="is a gemma model"):
+        run(name, tmp_path / "out")

@@ -11,6 +11,7 @@ from ft_graph.latent.model import LatentModel
 from ft_graph.training.alignment import Alignment, fit_to_model, hint_targets, upper_states
 from ft_graph.training.examples import Batch, Example
 from ft_graph.training.finetuning import Finetuning
+from ft_graph.training.lower_states import LowerStates
 from ft_graph.training.settings import FinetuningSettings, TrainerSettings
 from ft_graph.training.trainer import Trainer
 from tests.latent.tiny import LAYER, tiny_config, tiny_model
@@ -156,3 +157,34 @@ if __name__ == "__main__":
     trained = finetune(Path(sys.argv[1]), without_dropout(), accumulation=1)
     if os.environ["RANK"] == "0":
         save_file(trained.state_dict(), Path(sys.argv[1], "weights"))
+
+
+@pytest.mark.parametrize("variant", ["paper", "portable"])
+def test_the_states_below_the_trained_layers_are_computed_once_and_change_no_loss(tmp_path, variant):
+    latent, runs = untrained(variant=variant), []
+    lower, batch = LowerStates(latent, SOLVED, tmp_path / "kept"), whole(SOLVED)
+    expected = Finetuning(latent).losses(batch, 0)
+    torch.testing.assert_close(Finetuning(latent).losses(batch._replace(lower=lower.of(batch)), 0), expected)
+    latent.layers[0].register_forward_hook(lambda *_: runs.append(1))
+    finetune(tmp_path, latent, epochs=3)
+    assert len(runs) == len(SOLVED)
+    assert not (tmp_path / "lower-states").exists()
+
+
+def test_the_loss_in_chunks_has_the_same_gradient(monkeypatch):
+    def gradient():
+        latent = without_dropout()
+        weight = latent.checkpoint.codebook.entries.requires_grad_()
+        return torch.autograd.grad(Finetuning(latent)(whole(SOLVED), 0), weight)
+
+    whole_gradient = gradient()
+    monkeypatch.setattr("ft_graph.training.finetuning.CHUNK", 3)
+    torch.testing.assert_close(gradient(), whole_gradient)
+
+
+@pytest.mark.parametrize(("free", "checkpointed"), [(10**10, False), (10**4, True)])
+def test_activations_are_computed_again_only_where_memory_calls_for_it(
+    tmp_path, monkeypatch, free, checkpointed
+):
+    monkeypatch.setattr("ft_graph.training.memory.free_bytes", lambda _: free)
+    assert finetune(tmp_path, epochs=1).model.is_gradient_checkpointing == checkpointed

@@ -22,6 +22,7 @@ from ft_graph.events import REASONS
 from ft_graph.graph.builder import create_graph
 from ft_graph.models import Model
 from ft_graph.models.budgets import default_budgets, window_of
+from ft_graph.models.loading import Name
 from ft_graph.policy import Policy, Strategy
 
 
@@ -48,10 +49,11 @@ def create_app(
     policy: Policy | None = None,
     api_key: str = "",
     max_turns: int = 256,
+    log: Name | None = None,
 ) -> FastAPI:
     """An ASGI app. `policy` holds the defaults, and its budgets are the most that a client can ask for."""
     policy, metrics = policy or Policy(), Metrics()
-    graph = create_graph(model, fast_model=fast_model, policy=policy, checkpointer=False)
+    graph = create_graph(model, fast_model=fast_model, policy=policy, log=log, checkpointer=False)
     app = FastAPI(openapi_url=None)  # FastAPI's documentation pages load from a CDN
     app.add_middleware(Guard, api_key=api_key, max_turns=max_turns)
     for kind in (FTGraphError, RequestValidationError, HTTPException):

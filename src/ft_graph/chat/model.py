@@ -44,6 +44,7 @@ class ChatFT(Batches, BaseChatModel):
     checkpoint: Any = None
     compare: Callable[[str, str], bool] | None = Field(default=None, exclude=True)
     router: Any = Field(default=None, exclude=True)
+    log: Any = Field(default=None, exclude=True)
     policy: Policy = Policy()
     overrides: dict[str, Any] = Field(default_factory=dict)
     """The policy's fields that were given as keywords. They outrank `temperature` and the like."""
@@ -86,7 +87,12 @@ class ChatFT(Batches, BaseChatModel):
         thinker, fast = self._models = load_models(model, self.fast_model, self.checkpoint, options)
         self.profile = self.profile or profile_of(thinker, fast)
         self._graph = create_graph(
-            thinker, fast_model=fast, router=self.router, compare=self.compare, checkpointer=False
+            thinker,
+            fast_model=fast,
+            router=self.router,
+            compare=self.compare,
+            log=self.log,
+            checkpointer=False,
         )
 
     def bind_tools(

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--port", type=int, default=8000)
     group.add_argument("--api-key", metavar="KEY", help=f"what clients must send (${KEY})")
     group.add_argument("--max-turns", type=positive, default=256, metavar="N", help="under way at once (256)")
+    group.add_argument("--log", metavar="FILE", help="append users' turns, for calibrate and train (none)")
     options.add_graph_arguments(parser)
 
 
@@ -31,9 +32,9 @@ def run(arguments: Namespace) -> None:
             f"Anyone who can reach {arguments.host} could use the model. Set {KEY} or --api-key."
         )
     model, fast = load_models(arguments.model, None, arguments.checkpoint, options.backend_options(arguments))
+    limits = {"api_key": key, "max_turns": arguments.max_turns}
+    app = create_app(model, fast_model=fast, policy=policy, log=arguments.log, **limits)
     # One short turn loads the model, so that a fault shows now and the first client does not wait.
     short = policy.replace(thinking_budget=1, answer_budget=1)
     create_graph(model, fast_model=fast, policy=short).invoke({"messages": ["Hello!"]})
-
-    app = create_app(model, fast_model=fast, policy=policy, api_key=key, max_turns=arguments.max_turns)
     serve(app, host=arguments.host, port=arguments.port)

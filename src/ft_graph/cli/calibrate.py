@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
     from ft_graph.evaluation.calibration import Goal, calibrate
     from ft_graph.evaluation.report import page, terminal, usage, wording
     from ft_graph.evaluation.report.advice import Conclusion
-    from ft_graph.evaluation.report.summary import Report, as_json, calibration_document
+    from ft_graph.evaluation.report.summary import Report, as_json, calibration_document, measure_of
     from ft_graph.evaluation.strategies import BASELINES, THINK
     from ft_graph.evaluation.sweeps import calibrated_by_default
 
@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> None:
         run.check_may_write(policy_file, search, was=_confirmed_goal(policy_file))
     trials = _unseen_trials(run)
     with terminal.progress_bar(run):
-        sweep = partial(calibrated_by_default, run)
+        trials, sweep = run.scorable(trials), partial(calibrated_by_default, run)
         result = calibrate(run.evaluate, trials, lambda first: (named or sweep(first)) + from_file, goal)
     if result.choosing and not result.choosing[THINK]:
         raise BackendError("Always thinking has no reply to any question; `ft-graph eval` shows why.")
@@ -68,7 +68,11 @@ def run(arguments: Namespace) -> None:
     backend = options.backend_options(arguments)
     to_type = usage.of_policy_file(run, policy_file, backend) if result.chosen else None
     report = Report.of(
-        run, result.choosing, Conclusion(wording.conclusion(result), result.chosen), to_type, goal
+        run,
+        result.choosing,
+        Conclusion(wording.conclusion(result, measure_of(run)), result.chosen),
+        to_type,
+        goal,
     )
     write_atomically(out / "calibration.json", as_json(calibration_document(report, result)))
     write_atomically(out / "calibration.html", page.render(report))

@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> None:
     from ft_graph.errors import BackendError
     from ft_graph.evaluation.report import page, terminal, usage
     from ft_graph.evaluation.report.advice import advise
-    from ft_graph.evaluation.report.summary import Report, as_json, evaluation_document
+    from ft_graph.evaluation.report.summary import Report, as_json, evaluation_document, measure_of
     from ft_graph.evaluation.strategies import THINK
     from ft_graph.evaluation.sweeps import evaluated_by_default
 
@@ -28,10 +28,11 @@ def run(arguments: Namespace) -> None:
     if seen := run.trained_questions():
         print(f"The checkpoint was trained on {len(seen):,} of these questions, which flatters its figures.")
     with terminal.progress_bar(run):
+        trials = run.scorable(trials)
         strategies = named or ([THINK] if from_file else evaluated_by_default(run, trials))
         results = run.evaluate(list(dict.fromkeys(strategies + from_file)), trials)
 
-    conclusion, backend = advise(results, seen), options.backend_options(arguments)
+    conclusion, backend = advise(results, seen, measure=measure_of(run)), options.backend_options(arguments)
     to_type = usage.of_strategy(run, conclusion.chosen, backend) if conclusion.chosen else None
     report = Report.of(run, results, conclusion, to_type)
     write_atomically(out / "report.json", as_json(evaluation_document(report)))

@@ -1,6 +1,7 @@
 """The flags that say which problems to read, for the subcommands that take some."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
 def add_problem_arguments(parser: ArgumentParser, *, split: str | None = None) -> None:
     group = parser.add_argument_group("problems")
     group.add_argument(
-        "problems", metavar="FILE", help="JSONL, JSON, CSV, Excel or Parquet, or a hub data set's name"
+        "problems", metavar="FILE", help="questions with answers or a log, in a file or a hub data set"
     )
     group.add_argument("--limit", type=positive, metavar="N", help="take only the first N")
     group.add_argument(
@@ -36,6 +37,11 @@ def problems_of(arguments: Namespace) -> list["Problem"]:
         columns[part] = f"{columns[part]},{name}" if part in columns else name
     where = {"subset": arguments.subset, "split": arguments.split}
     return read_problems(arguments.problems, columns=columns, limit=arguments.limit, **where)
+
+
+def folder_of(problems: str) -> Path:
+    """Where a file's run is kept, unless the user says."""
+    return Path("runs", Path(problems).name.partition(".")[0])
 
 
 def positive(text: str) -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ft_graph._support.defaults import DEFAULT_MODEL
 from ft_graph.cli import options
-from ft_graph.cli.problem_options import add_problem_arguments, positive, problems_of
+from ft_graph.cli.problem_options import add_problem_arguments, folder_of, positive, problems_of
 
 if TYPE_CHECKING:
     from ft_graph.evaluation.runs import Run
@@ -65,7 +65,7 @@ def _live(arguments: Namespace, source: Path) -> "Run":
         examples=examples[:10],
         problems=problems,
     )
-    folder = arguments.out or Path("runs", source.name.partition(".")[0])
+    folder = arguments.out or folder_of(arguments.problems)
     return Run(
         folder,
         manifest,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ft_graph._support.defaults import STAGES
 from ft_graph.cli.options import add_model_arguments, backend_options
-from ft_graph.cli.problem_options import add_problem_arguments, problems_of
+from ft_graph.cli.problem_options import add_problem_arguments, folder_of, problems_of
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -19,6 +19,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("training")
     group.add_argument("--out", required=True, metavar="DIR", help="the checkpoint's folder")
     group.add_argument("--overwrite", action="store_true", help="replace a checkpoint of other inputs")
+    group.add_argument(
+        "--router-only", action="store_true", help="a router for the unchanged model, in minutes"
+    )
+    group.add_argument(
+        "--run",
+        dest="run_folder",
+        metavar="DIR",
+        help="calibrate's folder, for a log or --router-only (runs/FILE)",
+    )
     group.add_argument("--thinking-model", metavar="NAME", help="what the router escalates to (--model)")
     group.add_argument(
         "--teacher", metavar="NAME", help="a local model, or LangChain's PROVIDER:MODEL (the thinking model)"
@@ -31,15 +40,31 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from ft_graph.errors import InputError
     from ft_graph.training.settings import Settings
 
+    if arguments.router_only and (arguments.thinking_model or arguments.teacher or arguments.stage):
+        raise InputError(
+            "--router-only has one model and one stage, so no --thinking-model, --teacher or --stage."
+        )
     settings = Settings.load(arguments.settings) if arguments.settings else None
     problems, teacher = problems_of(arguments), teacher_of(arguments.teacher)
 
-    from ft_graph.training.pipeline import train  # only now, so that a bad file is refused before torch loads
+    # Only now, so that a bad file is refused before torch loads.
+    from ft_graph.training.from_runs import answered_by_thinking, run_in, train_router
+    from ft_graph.training.pipeline import train
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ft_graph").setLevel(logging.INFO)
+    where, folder = backend_options(arguments), arguments.run_folder or folder_of(arguments.problems)
+    if arguments.router_only:
+        how = {"settings": settings, "overwrite": arguments.overwrite, **where}
+        train_router(problems, arguments.model, arguments.out, run=folder, **how)
+        return
+    if problems[0].messages:
+        problems = answered_by_thinking(
+            run_in(folder, problems, arguments.thinking_model or arguments.model, where)
+        )
     train(
         problems,
         arguments.model,
@@ -51,7 +76,7 @@ def run(arguments: Namespace) -> None:
         work=arguments.work,
         run_code=arguments.run_code,
         overwrite=arguments.overwrite,
-        **backend_options(arguments),
+        **where,
     )
 
 

@@ -31,6 +31,8 @@ class FirstStage(NamedTuple):
 class Outcome:
     trial: Trial
     correct: bool = False
+    """For a log: whether it agrees with the reference."""
+    incomparable: bool = False
     answer: str | None = None
     tokens: int = 0
     """Every token that was sampled, on discarded drafts and aborted lanes too."""

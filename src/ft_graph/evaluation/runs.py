@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Self
 
-from langchain_core.messages import HumanMessage
 from pydantic import BaseModel, Field
 
 from ft_graph._support.files import read_versioned, write_atomically
@@ -25,7 +24,7 @@ from ft_graph.evaluation.problems import Problem
 from ft_graph.evaluation.recording import Recording
 from ft_graph.evaluation.replay import Identity, RecordedModel
 from ft_graph.evaluation.replay.playing import LACKING, Gap, Player
-from ft_graph.evaluation.strategies import Strategy
+from ft_graph.evaluation.strategies import REFERENCE, Strategy
 from ft_graph.latent.config import CONFIG_FILE
 from ft_graph.passes import Model
 from ft_graph.policy import Policy
@@ -109,6 +108,7 @@ class Run:
             manifest.examples,
             grader,
         )
+        self.unscored = Counter[str]()
         self.track: Callable[[int], Callable[[], object]] = lambda total: lambda: None
         """Told how many trials are about to run, it returns what to call after each."""
 
@@ -121,8 +121,32 @@ class Run:
             seen[problem.question] += 1
         return trials
 
+    @property
+    def is_log(self) -> bool:
+        """Whether replies are scored by their agreement with Thinking, for want of gold."""
+        return any(problem.messages for problem in self.manifest.problems)
+
+    def scorable(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Of a log, those whose reference has an answer to compare. The others are counted in `unscored`."""
+        if not self.is_log:
+            return list(trials)
+        outcomes = self.evaluate([REFERENCE], trials)[REFERENCE]
+        self.unscored = Counter(
+            "failed" if not each.path else "ran out of budget" if each.cut_off else "has no answer to compare"
+            for each in outcomes
+            if not each.correct
+        )
+        if not (kept := [each.trial for each in outcomes if each.correct]):
+            cause = next((why for each in outcomes if (why := each.error or each.not_recorded)), None)
+            raise InputError(
+                f"No turn of the log can be scored: {cause or 'Thinking came to no answer in any'}"
+            )
+        return kept
+
     def evaluate(self, strategies: Sequence[Strategy], trials: Sequence[Trial]) -> Results:
         """Each strategy's outcome in each trial. With live models, what is lacking is recorded first."""
+        if self.is_log and any(each.kind == "few-shot" for each in strategies):
+            raise InputError("few-shot needs worked answers to show, and a log has none.")
         done = self.track(len(trials))
         if self.live:
             rows = asyncio.run(self._record(strategies, trials, done))
@@ -190,8 +214,7 @@ class Run:
             self.manifest.inputs().check_extends(Manifest.load(self.folder).inputs(), path)
 
     async def _play(self, strategies: Sequence[Strategy], trial: Trial) -> tuple[list[Outcome], list[Gap]]:
-        question = HumanMessage(trial.problem.question)
-        played = [await self.player.play(strategy, trial, question) for strategy in strategies]
+        played = [await self.player.play(strategy, trial) for strategy in strategies]
         return [outcome for outcome, _ in played], [gap for _, gaps in played for gap in gaps]
 
     async def _replay(

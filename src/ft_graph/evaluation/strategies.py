@@ -69,6 +69,8 @@ class Strategy:
 
 
 THINK = Strategy("think")
+REFERENCE = Strategy("reference")
+"""For a log: the pass that the others are compared with. It is correct where it has an answer."""
 
 
 def _question(ask: Pass) -> str:

@@ -15,7 +15,7 @@ def evaluated_by_default(run: Run, trials: Sequence[Trial]) -> list[Strategy]:
     """Ours and the papers' baselines. Without a fast model of its own, `fast` is `nothinking`."""
     manifest = run.manifest
     fast = ["fast"] if manifest.fast_model != manifest.model or manifest.fast_model.can.codebook else []
-    baselines = ["joint-thinking", "joint-before", "few-shot", "vote"]
+    baselines = ["joint-thinking", "joint-before", *([] if run.is_log else ["few-shot"]), "vote"]
     kinds = ["think", "nothinking", *fast, "drafts", "joint", *baselines]
     return [*map(Strategy, kinds), TWO_LANES, *router_sweep(run, trials)]
 

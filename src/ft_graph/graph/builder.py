@@ -16,6 +16,7 @@ from ft_graph.graph.compiled import ReasoningGraph, as_edge, as_node
 from ft_graph.graph.history import store_history_sparingly
 from ft_graph.models.loading import AnyModel, Name, load_models
 from ft_graph.nodes.diagram import DIAGRAM, FIRST, LAST
+from ft_graph.nodes.log import Log
 from ft_graph.nodes.state import State
 from ft_graph.nodes.turn import Setup, Turn
 from ft_graph.passes import Router
@@ -31,6 +32,7 @@ def create_graph(
     router: Router | None = None,
     compare: Callable[[str, str], bool] | None = None,
     checkpointer: Checkpointer = None,
+    log: Name | None = None,
     **options: Any,
 ) -> ReasoningGraph:
     """Builds the reasoning graph. It takes `{"messages": [...]}` and adds one assistant message.
@@ -44,10 +46,12 @@ def create_graph(
         router: Your own judge of which turns need thinking, for `auto`.
         compare: Your own test of whether two extracted answers are the same.
         checkpointer: LangGraph's checkpointer, to keep conversations and resume runs.
+        log: A file to append each turn to, for `calibrate` and `train`. It will hold your users' text.
         **options: Where named models run, as for `load_model`: `backend`, `base_url`, a backend's settings.
     """
     policy = Policy.of(policy)
-    setup = Setup(*load_models(model, fast_model, checkpoint, options), policy, compare, router)
+    models = load_models(model, fast_model, checkpoint, options)
+    setup = Setup(*models, policy, compare, router, Log.at(log) if log else None)
 
     graph = StateGraph(State, Policy, input_schema=MessagesState, output_schema=MessagesState)
     graph.add_edge(START, FIRST.__name__)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 from ft_graph._support.hub import canonical, fetch
 from ft_graph.errors import ModelError, explain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG_FILE = "checkpoint.json"
 
 # A score has to fit between two of vLLM's logits, so "no score" is a number too.
@@ -65,9 +65,10 @@ class LoraShape(Frozen):
 
 
 class CheckpointConfig(Frozen):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
+    """2 is for a router alone, which version 1 had no place for. Any other is still written as 1."""
     base: BaseIdentity
-    task: CodebookTask
+    task: CodebookTask | Literal["auto"]
     variant: Variant
     layer: PositiveInt
     """L, counted from 0. Thinking vectors replace the slots at its input, and the LoRA starts there."""
@@ -86,6 +87,10 @@ class CheckpointConfig(Frozen):
         if self.codebook and self.base.hidden_size % self.codebook.heads:
             raise ValueError(f"{self.codebook.heads} heads do not divide a width of {self.base.hidden_size}")
         return self
+
+    @property
+    def changes_the_model(self) -> bool:
+        return bool(self.codebook or self.lora)
 
     @property
     def reserved_ids(self) -> range:

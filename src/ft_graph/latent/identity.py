@@ -11,7 +11,7 @@ from torch import Tensor
 from ft_graph.errors import ModelError
 from ft_graph.latent.config import BaseIdentity
 
-HOOKABLE = ("llama", "qwen2", "qwen3")
+HOOKABLE = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
 SAMPLED = ("self_attn.q_proj", "self_attn.v_proj", "mlp.down_proj")
 SAMPLE_WIDTH = 32
 
@@ -46,11 +46,15 @@ def check_same(trained_on: BaseIdentity, given: BaseIdentity) -> None:
         raise ModelError(f"{refusal} the same shape but other weights.")
 
 
-def _identify(name: str, config: Any, weight: Callable[[str], Tensor]) -> BaseIdentity:
+def check_hookable(name: str, config: Any) -> None:
     if config.model_type not in HOOKABLE:
         raise ModelError(
             f"{name!r} is a {config.model_type} model. A codebook can be hooked into {', '.join(HOOKABLE)}."
         )
+
+
+def _identify(name: str, config: Any, weight: Callable[[str], Tensor]) -> BaseIdentity:
+    check_hookable(name, config)
     last = f"model.layers.{config.num_hidden_layers - 1}"
     rows = [weight(f"{last}.{module}.weight")[0, :SAMPLE_WIDTH] for module in SAMPLED]
     return BaseIdentity(

@@ -37,12 +37,33 @@ class LatentModel(nn.Module):
     def lora_weights(self) -> list[nn.Parameter]:
         return [weight for name, weight in self.model.named_parameters() if ".lora_" in name]
 
-    def forward(self, ids: Tensor) -> Tensor:
-        """Final states [rows, tokens, H] for ids [rows, tokens]. Pad on the right, which needs no mask."""
-        self.ids = ids
-        known = ids.clamp(max=self.checkpoint.config.base.vocab_size - 1)  # `embed` replaces the slots
-        states: Tensor = self.model.get_decoder()(known, use_cache=False).last_hidden_state
-        return states
+    def forward(self, ids: Tensor, lower: Tensor | None = None) -> Tensor:
+        """Final states [rows, tokens, H] for ids [rows, tokens]. Pad on the right, which needs no mask.
+
+        Given their `lower` states, only the layers from L on are run.
+        """
+        if lower is None:
+            return self._run(ids, slice(None))
+        return self._run(ids, slice(self.checkpoint.config.layer, None), lower)
+
+    @torch.no_grad()
+    def lower(self, ids: Tensor) -> Tensor:
+        """The states that enter layer L, before the injection. No training changes them."""
+        found, below = list[Tensor](), self.checkpoint.config.layer
+        with self.layers[below - 1].register_forward_hook(lambda _, __, output: found.append(output)):
+            self._run(ids, slice(below))
+        return found[0]
+
+    def _run(self, ids: Tensor, part: slice, states: Tensor | None = None) -> Tensor:
+        decoder, self.ids = self.model.get_decoder(), ids
+        if states is None:  # `embed` replaces the slots
+            states = decoder.embed_tokens(ids.clamp(max=self.checkpoint.config.base.vocab_size - 1))
+        layers, decoder.layers = decoder.layers, decoder.layers[part]
+        try:
+            final: Tensor = decoder(inputs_embeds=states, use_cache=False).last_hidden_state
+        finally:
+            decoder.layers = layers
+        return final
 
     def logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self.model.get_output_embeddings()(states)

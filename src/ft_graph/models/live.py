@@ -33,7 +33,7 @@ class LiveModel:
             markers=(await self.dialect.aget()).thinks,
             logprobs=self.gate is not None,
             schema=True,
-            codebook=self.checkpoint.task if self.checkpoint else None,
+            codebook=self.checkpoint.task if self.checkpoint and self.checkpoint.changes_the_model else None,
         )
 
     async def generate(self, ask: Pass, listen: Listener) -> Draft:
@@ -42,8 +42,10 @@ class LiveModel:
 
     async def score(self, ask: Pass) -> float | None:
         _, start, _ = await self._prepare(ask)
-        if ask.mode == "codebook":
-            return await self.backend.score(start.request.prompt, start.request.affinity)
+        if ask.mode == "codebook" or (self.checkpoint and not self.checkpoint.changes_the_model):
+            score = await self.backend.score(start.request.prompt, start.request.affinity)
+            if ask.mode == "codebook" or score is not None:  # a turn unlike the router's is left to the gate
+                return score
         return await self.gate.score(ask) if self.gate else None
 
     async def context_window(self) -> int:

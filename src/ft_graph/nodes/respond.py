@@ -1,5 +1,6 @@
 """Makes the turn's one assistant message, and streams whatever of it has not been streamed."""
 
+import asyncio
 import json
 from typing import Any, get_args
 
@@ -62,6 +63,8 @@ async def respond(state: State, turn: Turn) -> Update:
         invalid_tool_calls=draft["invalid_tool_calls"],
         **details,
     )
+    if log := turn.setup.log:
+        await asyncio.to_thread(log.add, turn.messages, turn.policy, draft)
     return {"messages": [reply]}
 
 

@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessageChunk, BaseMessage
 from ft_graph.answers import Checker
 from ft_graph.events import Event
 from ft_graph.nodes.conversation import read_conversation
+from ft_graph.nodes.log import Log
 from ft_graph.nodes.state import State
 from ft_graph.passes import Message, Mode, Model, Pass, Router
 from ft_graph.policy import Policy, Task
@@ -28,6 +29,7 @@ class Setup:
     policy: Policy
     compare: Callable[[str, str], bool] | None = None
     router: Router | None = None
+    log: Log | None = None
 
 
 @dataclass(frozen=True)

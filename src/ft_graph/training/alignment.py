@@ -50,7 +50,7 @@ def fit_to_model(codebook: Codebook, latent: LatentModel, prompt: Sequence[int])
 def pooled_states(latent: LatentModel, batch: Batch) -> Tensor:
     """Each span's mean state as it enters layer L and leaves each layer from L on: [rows, layers, H]."""
     with upper_states(latent) as states:
-        latent(batch.ids)
+        latent(batch.ids, batch.lower)
     return torch.stack([batch.pool(each) for each in states], 1)
 
 

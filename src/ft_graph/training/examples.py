@@ -26,6 +26,8 @@ class Batch(NamedTuple):
     in_span: Tensor  # [rows, tokens]
     indices: list[int]
     """Each row's place among the examples."""
+    lower: Tensor | None = None
+    """[rows, tokens, H] as they enter layer L, where those are known."""
 
     @classmethod
     def of(cls, examples: Sequence[Example], indices: list[int], device: torch.device) -> "Batch":

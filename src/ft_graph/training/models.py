@@ -13,13 +13,13 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
 from ft_graph._support.hub import canonical
-from ft_graph.backends.embedded.weights import choose_dtype, load_weights
+from ft_graph.backends.embedded.weights import choose_dtype, load_weights, read_config
 from ft_graph.errors import InputError, explain
 from ft_graph.evaluation.recording import Recording
 from ft_graph.evaluation.replay import Identity, RecordedModel
 from ft_graph.latent.checkpoint import Checkpoint
 from ft_graph.latent.config import CheckpointConfig, CodebookTask
-from ft_graph.latent.identity import identify
+from ft_graph.latent.identity import check_hookable, identify
 from ft_graph.latent.model import LatentModel
 from ft_graph.models.chat.langchain import LangChainChat
 from ft_graph.models.chat.model import ChatModel
@@ -66,6 +66,7 @@ class Models:
     def describe(self, task: CodebookTask, settings: Settings) -> CheckpointConfig:
         """The checkpoint that these settings lead to on the base model."""
         name = canonical(self.base.name)  # to be found from anywhere
+        check_hookable(name, read_config(name))
         base = identify(name, load_weights(name, "cpu", "bfloat16"))
         try:
             return CheckpointConfig(
@@ -79,6 +80,10 @@ class Models:
             )
         except ValidationError as error:
             raise InputError(f"The settings do not suit {name!r}: {explain(error)}") from error
+
+    def describe_router(self) -> CheckpointConfig:
+        alone = {"version": 2, "task": "auto", "codebook": None, "lora": None}
+        return self.describe("math", Settings(codebook=False)).model_copy(update=alone)
 
     def fast(self, checkpoint: Path) -> LiveModel:
         embedded_only = CheckpointConfig.load(checkpoint).variant == "paper"

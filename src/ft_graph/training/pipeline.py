@@ -6,7 +6,7 @@ from copy import copy
 from functools import partial
 from pathlib import Path
 from statistics import mode
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 
@@ -14,7 +14,7 @@ from ft_graph._support.defaults import STAGES, Stage
 from ft_graph.errors import InputError
 from ft_graph.evaluation.grading import Grader
 from ft_graph.evaluation.problems import Problem
-from ft_graph.latent.config import CheckpointConfig
+from ft_graph.latent.config import CheckpointConfig, CodebookTask
 from ft_graph.models.loading import Name
 from ft_graph.passes import Model
 from ft_graph.training.destination import Destination, inputs_of
@@ -58,7 +58,11 @@ def train(
         raise InputError(f"The stages are {', '.join(STAGES)}.")
     if len({problem.task == "code" for problem in problems}) != 1:
         raise InputError("Give at least one problem, and train on code and on other questions separately.")
-    task, grader = mode(problem.task for problem in problems), Grader(run_code=run_code)
+    if any(problem.messages for problem in problems):
+        raise InputError(
+            "A log has no answers. Pass it through `answered_by_thinking`, or use `train_router`."
+        )
+    task, grader = cast(CodebookTask, mode(problem.task for problem in problems)), Grader(run_code=run_code)
     grader.require(problems)
     settings = settings or Settings.recipe(task)
     taught, held_out = split(problems, settings.router.held_out)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ft_graph.latent.model import LatentModel
-from ft_graph.latent.router import Features, Router
+from ft_graph.latent.router import FOLDS, Features, Router
 from ft_graph.training.examples import Example, batches
 from ft_graph.training.progress import track
 from ft_graph.training.settings import RouterSettings
@@ -17,6 +17,7 @@ from ft_graph.training.settings import RouterSettings
 BETA_DECAY = 1e-4
 VALIDATION_EVERY = 5
 LEAST_VALIDATION = 20
+MISSES = 0.02  # the share of turns that may be answered fast, though only thinking gets them right
 
 
 class Pair(NamedTuple):
@@ -75,3 +76,22 @@ def fit_router(router: Router, features: Features, pairs: Sequence[Pair], settin
         if validation and (loss := losses(validation)[0].item()) < least:
             best, least = deepcopy(router.state_dict()), loss
     router.load_state_dict(best)
+
+
+def fit_with_care(
+    router: Router, features: Features, pairs: Sequence[Pair], settings: RouterSettings
+) -> float:
+    """Fits it, with the threshold at which `MISSES` holds on unseen folds. Returns the share below that."""
+    margins, fold = torch.empty(len(pairs)), torch.arange(len(pairs)) % FOLDS
+    for each in range(FOLDS):
+        seen, rival = (fold != each).nonzero()[:, 0].tolist(), deepcopy(router)
+        fit_router(
+            rival, Features(*(part[seen] for part in features)), [pairs[row] for row in seen], settings
+        )
+        margins[fold == each] = rival(Features(*(part[fold == each] for part in features))).margin.detach()
+    needy = margins[[bool(pair.label) for pair in pairs]].sort().values
+    allowed = int(MISSES * len(pairs))
+    threshold = needy[allowed] if allowed < len(needy) else margins.max()
+    fit_router(router, features, pairs, settings)
+    router.theta.data += threshold
+    return (margins < threshold).float().mean().item()

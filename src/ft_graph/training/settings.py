@@ -49,7 +49,8 @@ class TrainerSettings(Frozen):
     """For each GPU."""
     accumulation: PositiveInt = 4
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
-    gradient_checkpointing: bool = False
+    gradient_checkpointing: bool | None = None
+    """By default, where the activations of the longest batch would take over half of the free memory."""
     log_with: tuple[str, ...] = ()
     """accelerate's trackers, such as `tensorboard` or `wandb`."""
     save_seconds: NonNegativeFloat = 60

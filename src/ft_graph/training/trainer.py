@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -19,6 +20,8 @@ from ft_graph._support.files import write_atomically
 from ft_graph.errors import InputError
 from ft_graph.latent.model import LatentModel
 from ft_graph.training.examples import Batch, Example, batches
+from ft_graph.training.lower_states import LowerStates
+from ft_graph.training.memory import spare_memory
 from ft_graph.training.progress import track
 from ft_graph.training.settings import TrainerSettings
 
@@ -65,9 +68,10 @@ class Trainer:
             log_with=[*settings.log_with] or None, project_dir=self.state_file.parent / "logs"
         )
         accelerator.init_trackers(self.name)
-        if settings.gradient_checkpointing:
-            objective.latent.model.gradient_checkpointing_enable({"use_reentrant": False})
-            objective.latent.model.disable_input_require_grads()  # nothing below L needs a backward
+        tokens = settings.batch_size * max(example.length for example in examples)
+        spare_memory(objective.latent, tokens, settings.gradient_checkpointing)
+        kept = self.state_file.with_name("lower-states")
+        lower = LowerStates(objective.latent, examples, kept) if epochs > 1 else None
 
         weights = [weight.requires_grad_() for group, _ in rates for weight in group]
         optimizer = torch.optim.AdamW([{"params": group} for group, _ in rates], weight_decay=0.0)
@@ -85,7 +89,9 @@ class Trainer:
             parts, total = batches(examples, mine, settings.batch_size, weights[0].device), 0.0
             for part in parts:
                 with nullcontext() if part is parts[-1] else accelerator.no_sync(model):
-                    loss = model(part, step / len(steps)) / len(parts)
+                    loss = model(
+                        part._replace(lower=lower.of(part) if lower else None), step / len(steps)
+                    ) / len(parts)
                     accelerator.backward(loss)
                 total += loss.item()
             if not nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
@@ -100,6 +106,8 @@ class Trainer:
         for tracker in accelerator.trackers:  # `end_training` would also end the process group
             tracker.finish()
         objective.eval()
+        accelerator.wait_for_everyone()
+        shutil.rmtree(kept, ignore_errors=True)
 
     def _plan(self, count: int, epochs: int, size: int) -> list[list[int]]:
         """Each step's examples. The last step is filled up, so that every GPU has a full share."""

@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM
 
 from ft_graph import load_model
 from ft_graph.backends.embedded.shared_prefixes import SharedLayout
-from ft_graph.backends.embedded.weights import SERVED
+from ft_graph.latent.identity import HOOKABLE
 from tests.scripted import SMOL_135M
 from tests.tiny import sample, tiny_model
 
@@ -41,7 +41,7 @@ async def in_a_changing_batch(backend, work):
     return await asyncio.gather(*joined)
 
 
-@pytest.mark.parametrize("architecture", [*SERVED, "SmolLM2"])
+@pytest.mark.parametrize("architecture", [*HOOKABLE, "SmolLM2"])
 async def test_greedy_tokens_equal_generate_alone_and_in_a_changing_batch(architecture, tmp_path):
     if architecture == "SmolLM2":
         name, work = SMOL_135M, jobs([(30, 16), (60, 6), (3, 12), (45, 10)])

@@ -76,7 +76,9 @@ class EmbeddedBackend:
         engine = await self.engine.aget()
         request.check(engine.window, self.checkpoint)
         adapter = await engine.adapter(*self.checkpoint) if request.codebook and self.checkpoint else None
-        return Sequence(request, grammar, adapter)
+        # A router alone leaves the keys as they are, so the answer finds its prefill cached.
+        changes = adapter and adapter.checkpoint.config.changes_the_model
+        return Sequence(request, grammar, adapter if changes else None, scorer=adapter)
 
     async def _complete(self, sequence: Sequence) -> None:
         async for _ in self._follow(sequence):

@@ -27,7 +27,7 @@ from ft_graph.backends.embedded.sequence import Sequence
 from ft_graph.dialects.vocabulary import Vocabulary
 from ft_graph.errors import BackendError, InputError, ModelError, explain
 from ft_graph.latent.checkpoint import Checkpoint
-from ft_graph.latent.identity import HOOKABLE, identify
+from ft_graph.latent.identity import identify
 
 T = TypeVar("T")
 
@@ -100,7 +100,7 @@ class Engine:
         int8 = weights.choose_dtype(options.dtype, device) if options.quantization else None
         # What is to be rounded is not widened first, which would double the memory that loading takes.
         model = weights.load_weights(self.name, options.device, "bfloat16" if int8 else options.dtype)
-        self._identity = identify(self.name, model) if model.config.model_type in HOOKABLE else None
+        self._identity = identify(self.name, model)
         network = Network(model, options.cache_tokens, options.max_batch, int8)
         prefill_tokens = 2048 if network.device.type == "cuda" else 512
         self.scheduler = Scheduler(Cache(network.arena, network.capacity), options.max_batch, prefill_tokens)
@@ -125,10 +125,6 @@ class Engine:
 
     def _adapt(self, name: str, digest: str) -> None:
         if digest not in self._adapters:
-            if not self._identity:
-                raise ModelError(
-                    f"A checkpoint runs on {', '.join(HOOKABLE)}, and {self.name!r} is none of them."
-                )
             checkpoint = Checkpoint.load(name)
             if checkpoint.config.digest != digest:
                 raise ModelError(f"The checkpoint {name!r} has been replaced since it was opened.")

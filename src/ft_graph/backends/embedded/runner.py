@@ -167,8 +167,8 @@ class Runner:
 
     def _score(self, sequence: Sequence, states: Tensor) -> None:
         sequence.states.append(states)
-        if sequence.adapter and not sequence.pending:
-            sequence.score = sequence.adapter.checkpoint.score(torch.cat(sequence.states)[None]).item()
+        if sequence.scorer and not sequence.pending:
+            sequence.score = sequence.scorer.checkpoint.score(torch.cat(sequence.states)[None]).item()
             sequence.finish = "stop"
 
 

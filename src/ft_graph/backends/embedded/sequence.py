@@ -22,6 +22,7 @@ class Sequence:
     request: Request
     grammar: "Grammar | None" = None
     adapter: "Adapter | None" = None
+    scorer: "Adapter | None" = None
     wanted_logprobs: int = 0
 
     tokens: list[int] = field(init=False)

@@ -1,7 +1,6 @@
 """Loads a model's weights, and refuses architectures that the runtime would not serve exactly."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,13 +10,12 @@ from transformers.utils import logging
 from ft_graph._support.hub import ModelFiles
 from ft_graph.backends.embedded.options import DType
 from ft_graph.errors import ModelError, explain
-
-SERVED = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
+from ft_graph.latent.identity import HOOKABLE
 
 
 def load_weights(name: str, device: str = "auto", dtype: DType = "auto") -> Any:
     """The plain transformers model. An adapter's folder gives its base with the adapter merged in."""
-    check_architecture(name, ModelFiles.find(name).base)  # before gigabytes are downloaded
+    check_architecture(name, read_config(name))  # before gigabytes are downloaded
     files, place = ModelFiles.find(name, weights=True), choose_device(device)
     bars = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
@@ -37,19 +35,23 @@ def load_weights(name: str, device: str = "auto", dtype: DType = "auto") -> Any:
     return model.eval().requires_grad_(False)
 
 
-def check_architecture(name: str, folder: Path) -> None:
+def read_config(name: str) -> Any:
+    """Without downloading the weights."""
     try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        return AutoConfig.from_pretrained(ModelFiles.find(name).base, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise ModelError(f"Cannot read the configuration of {name!r}: {explain(error)}") from error
+
+
+def check_architecture(name: str, config: Any) -> None:
     text = config.get_text_config()
     sliding = ["sliding_attention"] if getattr(text, "sliding_window", None) else []
     rope = (getattr(text, "rope_parameters", None) or {}).get("rope_type")
 
     if others := set(getattr(text, "layer_types", None) or sliding) - {"full_attention"}:
         obstacle = " and ".join(sorted(others)).replace("_", " ")
-    elif config.model_type not in SERVED:
-        obstacle = f"an architecture other than {', '.join(SERVED)}"
+    elif config.model_type not in HOOKABLE:
+        obstacle = f"an architecture other than {', '.join(HOOKABLE)}"
     elif rope in ("dynamic", "longrope"):  # their frequencies depend on the longest sequence in the batch
         obstacle = f"{rope} position scaling"
     elif getattr(config, "quantization_config", None):

@@ -10,7 +10,7 @@ from os import PathLike, fspath
 from typing import Any, Literal
 
 from ft_graph.errors import InputError
-from ft_graph.evaluation.problems import choices, golds
+from ft_graph.evaluation.problems import choices, golds, logs
 from ft_graph.evaluation.problems.cells import Row, column_name, is_empty, items, prose, text
 from ft_graph.evaluation.problems.choices import Options
 from ft_graph.evaluation.problems.columns import Columns, could_be_header, usual_names
@@ -33,12 +33,19 @@ def read_problems(
 
     `columns` names those that are not found by their usual names, as in `{"question": "Frage"}`,
     and those to leave out, as in `{"ignore": "hint,reviewer"}`. A workbook's `subset` is a sheet.
+    Rows of `messages` with no answers are a log, whose problems have their conversation and no answer.
     """
     given = columns or {}
     with _blaming(f"Cannot read {fspath(source)}"):
         table = read_table(fspath(source), partial(could_be_header, given=given), subset=subset, split=split)
         if not (rows := plain_rows(table)):
             raise InputError("it holds no problems")
+        if logs.is_log(rows, given):
+            turns = []
+            for number, row in enumerate(rows[:limit], start=1):
+                with _blaming(row.place):
+                    turns.append(logs.as_turn(row, number))
+            return turns
         found = Columns(rows, given)
         read = []
         for number, row in enumerate(rows, start=1):

@@ -15,7 +15,12 @@ from ft_graph.evaluation.problems.separated import IsHeader, read_separated
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 
-_JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+
+class Numeral(str):
+    """A number in JSON, as it was typed."""
+
+
+_JSON = json.JSONDecoder(parse_float=Numeral, parse_int=Numeral, parse_constant=lambda _: None)
 
 
 class Table(NamedTuple):
@@ -61,7 +66,8 @@ def _json(text: str, is_header: IsHeader) -> Table:
     whole = values[0][1] if len(values) == 1 else None
     if isinstance(whole, list):
         return Table(_numbered(whole), {})
-    if isinstance(whole, dict) and not is_header([*map(column_name, whole)]):
+    names = [*map(column_name, whole)] if isinstance(whole, dict) else []
+    if isinstance(whole, dict) and not is_header(names) and "messages" not in names:
         arrays = [each for each in whole.values() if _is_table(each)]
         if len(arrays) == 1:
             return Table(_numbered(arrays[0]), _row("line 1", whole).cells)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import HumanMessage, convert_to_messages
 
 from ft_graph.answers import Checker
 from ft_graph.errors import BackendError, PromptTooLongError
@@ -16,12 +16,13 @@ from ft_graph.evaluation.grading import Grader
 from ft_graph.evaluation.outcomes import FirstStage, Outcome, Trial
 from ft_graph.evaluation.problems import Problem
 from ft_graph.evaluation.replay import NotRecordedError, RecordedModel
-from ft_graph.evaluation.replay.walk import walk
-from ft_graph.evaluation.strategies import VOTES, Strategy
+from ft_graph.evaluation.replay.reference import Reference
+from ft_graph.evaluation.replay.walk import silent_turn, walk
+from ft_graph.evaluation.strategies import REFERENCE, THINK, VOTES, Strategy
 from ft_graph.events import Branch
 from ft_graph.nodes.branch import ran_out
 from ft_graph.nodes.respond import PATHS
-from ft_graph.nodes.turn import Setup
+from ft_graph.nodes.turn import Setup, Turn
 from ft_graph.passes import Capabilities, Draft, Listener, Pass
 from ft_graph.policy import Policy
 
@@ -76,57 +77,85 @@ class Player:
     grade: Grader
     _policies: dict[tuple[str, str, int], Policy] = field(default_factory=dict)
 
-    async def play(
-        self, strategy: Strategy, trial: Trial, question: HumanMessage
-    ) -> tuple[Outcome, list[Gap]]:
+    async def play(self, strategy: Strategy, trial: Trial) -> tuple[Outcome, list[Gap]]:
         """It must run on the virtual clock."""
-        policy, start = self._policy(strategy, trial), asyncio.get_running_loop().time()
-        gaps: list[Gap] = []
-
-        if strategy.kind == "vote":
-            states = await asyncio.gather(
-                *(self._turn(strategy, policy, question, gaps, n) for n in range(VOTES))
-            )
+        start, gaps = asyncio.get_running_loop().time(), list[Gap]()
+        if strategy == REFERENCE:
+            states = []
+        elif strategy.kind == "vote":
+            states = await asyncio.gather(*(self._walk(strategy, trial, gaps, n) for n in range(VOTES)))
         else:
-            states = [await self._turn(strategy, policy, question, gaps)]
+            states = [await self._walk(strategy, trial, gaps)]
 
         outcome = Outcome(trial, steps=steps_since(start))
         for result in (state[name] for state in states for name in _BRANCHES if state.get(name)):
             outcome.tokens += result["tokens"]
             outcome.reasoning_tokens += result["reasoning_tokens"]
+        with suppress(*LACKING):
+            await self._grade(outcome, states, gaps)
         for gap in gaps:
             if isinstance(gap.error, NotRecordedError):
                 outcome.not_recorded = str(gap.error)
             else:
                 outcome.error = str(gap.error)
-        self._judge_first_stage(outcome, states[0])
-        if all("adopted" in state for state in states):
-            draft = majority([state[state["adopted"]]["draft"] for state in states], policy)
-            outcome.correct, outcome.answer, _ = self.grade(trial.problem, draft["text"])
-            outcome.path, outcome.cut_off = PATHS[states[0]["adopted"]], ran_out(draft)
         return outcome, gaps
 
-    async def _turn(
-        self, strategy: Strategy, policy: Policy, question: HumanMessage, gaps: list[Gap], voter: int = 0
+    def turn(
+        self, trial: Trial, strategy: Strategy = THINK, gaps: list[Gap] | None = None, voter: int = 0
+    ) -> Turn:
+        rewrite = partial(strategy.rewrite, examples=self.examples, voter=voter)
+
+        def stand_in(model: RecordedModel, can: Capabilities) -> _StandIn:
+            return _StandIn(model, rewrite, [] if gaps is None else gaps, model.name, can)
+
+        model = fast = stand_in(self.model, replace(self.model.identity.can, codebook=None))
+        if strategy.kind != "nothinking":
+            fast = stand_in(self.fast_model, self.fast_model.identity.can)
+        problem = trial.problem
+        history = (
+            convert_to_messages(problem.messages) if problem.messages else [HumanMessage(problem.question)]
+        )
+        return silent_turn(
+            Setup(model, fast, self._policy(strategy, trial).replace(**problem.settings)), history
+        )
+
+    async def _walk(
+        self, strategy: Strategy, trial: Trial, gaps: list[Gap], voter: int = 0
     ) -> dict[str, Any]:
         """The graph's last state. If it came to a reply, `adopted` names the branch."""
-        rewrite = partial(strategy.rewrite, examples=self.examples, voter=voter)
-        model = fast = _StandIn(
-            self.model, rewrite, gaps, self.model.name, replace(self.model.identity.can, codebook=None)
-        )
-        if strategy.kind != "nothinking":
-            fast = _StandIn(
-                self.fast_model, rewrite, gaps, self.fast_model.name, self.fast_model.identity.can
-            )
         state: dict[str, Any] = {}
         with suppress(*LACKING):
-            await walk(Setup(model, fast, policy), question, state)
+            await walk(self.turn(trial, strategy, gaps, voter), state)
             state["adopted"] = next(name for name in PATHS if state[name])
         return state
 
+    async def _grade(self, outcome: Outcome, states: Sequence[dict[str, Any]], gaps: list[Gap]) -> None:
+        trial = outcome.trial
+        if not states:
+            reference = await Reference.of(self.turn(trial, gaps=gaps))
+            outcome.answer, outcome.correct = reference.answer, reference.answer is not None
+            outcome.tokens, outcome.reasoning_tokens = reference.spent
+            outcome.path, outcome.cut_off = "thinking", ran_out(reference.draft)
+            return
+        self._judge_first_stage(outcome, states[0])
+        if all("adopted" in state for state in states):
+            draft = majority(
+                [state[state["adopted"]]["draft"] for state in states], self._policy(THINK, trial)
+            )
+            if trial.problem.messages:
+                verdict, outcome.answer = await (await Reference.of(self.turn(trial, gaps=gaps))).verdict(
+                    draft
+                )
+                outcome.correct, outcome.incomparable = verdict == "agree", verdict == "incomparable"
+            else:
+                outcome.correct, outcome.answer, _ = self.grade(trial.problem, draft["text"])
+            outcome.path, outcome.cut_off = PATHS[states[0]["adopted"]], ran_out(draft)
+
     def _judge_first_stage(self, outcome: Outcome, state: dict[str, Any]) -> None:
         outcome.router_score = state["plan"]["router_score"] if "plan" in state else None
-        is_joint = state.get("thinking") and state["plan"]["route"] == "joint"
+        is_joint = (
+            state.get("thinking") and state["plan"]["route"] == "joint" and not outcome.trial.problem.messages
+        )
         if not (is_joint and (check := state["check"]) and check["verdict"] != "unchecked"):
             return
         drafts = {name: state[name]["draft"] for name in _BRANCHES if state[name]}

@@ -105,6 +105,11 @@ class RecordedModel:
             (model, ask.mode, ask.sample, ask.opening, ask.messages, settings, *([] if whole else part))
         )
 
+    def score_key(self, ask: Pass) -> str:
+        """A checkpoint that is only a router changes the scores of NoThinking passes, and not the passes."""
+        is_routed = self.identity.codebook and not self.identity.can.codebook
+        return _digest([self.key(ask), self.identity.codebook]) if is_routed else self.key(ask)
+
     def find(self, ask: Pass) -> Take | None:
         return next(
             (take for take in self.recording.takes.get(self.key(ask), ()) if _serves(take, ask)), None
@@ -134,7 +139,7 @@ class RecordedModel:
         return take
 
     async def record_score(self, ask: Pass) -> float | None:
-        if (key := self.key(ask)) not in self.recording.scores:
+        if (key := self.score_key(ask)) not in self.recording.scores:
             try:
                 self.recording.add(Score(key=key, score=await cast(Router, self._live(ask)).score(ask)))
             except (BackendError, PromptTooLongError) as error:
@@ -161,7 +166,7 @@ class RecordedModel:
         return take.draft
 
     async def score(self, ask: Pass) -> float | None:
-        if not (entry := self.recording.scores.get(self.key(ask))):
+        if not (entry := self.recording.scores.get(self.score_key(ask))):
             raise self._lacking(ask)
         return entry.score
 

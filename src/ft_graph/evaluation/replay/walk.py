@@ -1,10 +1,11 @@
 """Runs the graph's own nodes and edge functions without LangGraph, whose cost would dwarf a replayed turn."""
 
 import asyncio
+from collections.abc import Sequence
 from itertools import count
 from typing import Any, cast
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import BaseMessage
 
 from ft_graph.nodes.diagram import DIAGRAM, FIRST, LAST, Node
 from ft_graph.nodes.state import State
@@ -18,9 +19,12 @@ class _SilentTurn(Turn):
         """Nobody reads the stream."""
 
 
-async def walk(setup: Setup, question: HumanMessage, state: dict[str, Any]) -> None:
+def silent_turn(setup: Setup, history: Sequence[BaseMessage]) -> Turn:
+    return _SilentTurn(setup, setup.policy, history, f"replay-{next(_turns)}", _ignore, _ignore)
+
+
+async def walk(turn: Turn, state: dict[str, Any]) -> None:
     """Takes `state` as far as `respond`. If a node raises, it holds what the others came to."""
-    turn = _SilentTurn(setup, setup.policy, [question], f"replay-{next(_turns)}", _ignore, _ignore)
 
     async def run(node: Node) -> None:
         state.update(await node(cast(State, state), turn))

@@ -33,7 +33,7 @@ class Rival(NamedTuple):
     tokens: float
 
 
-def advise(results: Results, trained_on: Container[str] = ()) -> Conclusion:
+def advise(results: Results, trained_on: Container[str] = (), measure: str = "accuracy") -> Conclusion:
     """The cheapest that is shown to keep the accuracy, else one shown to raise it, else always thinking."""
     if THINK not in measured(results):
         return Conclusion(["No strategy can be recommended without the replies of think to compare with."])
@@ -54,7 +54,7 @@ def advise(results: Results, trained_on: Container[str] = ()) -> Conclusion:
         gain = intervals.paired(per_question(outcomes), scores, z)
         rivals.append(Rival(strategy, gain, saving, fmean(own)))
 
-    sentence, chosen = _choose(rivals, fmean(costs), len(scores))
+    sentence, chosen = _choose(rivals, fmean(costs), len(scores), measure)
     notes = []
     if len(rivals) > 1:
         notes.append(
@@ -65,7 +65,9 @@ def advise(results: Results, trained_on: Container[str] = ()) -> Conclusion:
     return Conclusion([sentence, *notes], chosen)
 
 
-def _choose(rivals: list[Rival], baseline: float, questions: int) -> tuple[str, Strategy | None]:
+def _choose(
+    rivals: list[Rival], baseline: float, questions: int, measure: str
+) -> tuple[str, Strategy | None]:
     def figures(rival: Rival) -> str:
         bound = 100 * abs(rival.gain.low)
         scores = (
@@ -75,7 +77,7 @@ def _choose(rivals: list[Rival], baseline: float, questions: int) -> tuple[str, 
         )
         return (
             f"takes {rival.tokens:,.0f} tokens a question against {baseline:,.0f} for always thinking, "
-            f"and {SURE} its accuracy is {scores}"
+            f"and {SURE} its {measure} is {scores}"
         )
 
     cheaper = sorted((each for each in rivals if each.saving.low > 0), key=lambda each: each.tokens)
@@ -88,14 +90,14 @@ def _choose(rivals: list[Rival], baseline: float, questions: int) -> tuple[str, 
         return (
             f"Too few questions ({questions:,}) to choose: {closest.strategy.name} takes "
             f"{closest.tokens:,.0f} tokens a question against {baseline:,.0f} for always thinking, but its "
-            f"accuracy may be {-100 * closest.gain.low:.1f} points lower."
+            f"{measure} may be {-100 * closest.gain.low:.1f} points lower."
         ), None
     if questions < GOAL.least_to_check:
         return (
             f"Too few questions ({questions:,}) to choose: to show that a strategy stays within {TOLERANCE} "
-            f"of always thinking's accuracy takes at least {GOAL.least_to_check}."
+            f"of always thinking's {measure} takes at least {GOAL.least_to_check}."
         ), None
     return (
-        f"Use think: {SURE}, nothing else here is shown to be more accurate, or to save tokens and stay "
-        f"within {TOLERANCE} of its accuracy."
+        f"Use think: {SURE}, nothing else here is shown to score higher, or to save tokens and stay "
+        f"within {TOLERANCE} of its {measure}."
     ), THINK

@@ -21,6 +21,7 @@ def render(report: Report) -> str:
     checked = next((line for line in report.lines if line.consistency), None)
     disagreements = [outcome for outcome in checked.outcomes if outcome.drafts] if checked else []
     return pages.get_template("page.html.jinja").render(
+        measure=report.measure,
         manifest=report.run.manifest,
         conclusion=report.conclusion.sentences,
         usage=report.usage,

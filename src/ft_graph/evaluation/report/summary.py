@@ -31,6 +31,15 @@ class Line:
     """How many trials had a request fail, by its error."""
     not_recorded: Counter[str]
 
+    @property
+    def incomparable(self) -> int:
+        return sum(each.incomparable for each in self.outcomes)
+
+
+def measure_of(run: Run) -> str:
+    """A log has no gold, so what is measured on one is never called accuracy."""
+    return "agreement" if run.is_log else "accuracy"
+
 
 def lines_of(results: Results) -> list[Line]:
     return [
@@ -64,6 +73,10 @@ class Report:
         return cls(run, lines_of(results), run.seconds_per_step, conclusion, usage, goal)
 
     @property
+    def measure(self) -> str:
+        return measure_of(self.run)
+
+    @property
     def questions(self) -> int:
         return len({outcome.trial.problem.question for line in self.lines[:1] for outcome in line.outcomes})
 
@@ -76,11 +89,13 @@ class Report:
             "fast_model": manifest.fast_model.name,
             "policy": manifest.policy,
             "questions": self.questions,
+            **({"unscored": self.run.unscored} if self.run.is_log else {}),
             "repeats": manifest.repeats,
             "seconds_per_step": self.seconds_per_step,
             "strategies": {
                 line.strategy.name: {
-                    "performance": plain(line.performance),
+                    "performance": plain(line.performance, accuracy=self.measure),
+                    **({"incomparable": line.incomparable} if self.run.is_log else {}),
                     "consistency": plain(line.consistency),
                     "failed": line.failed,
                     "not_recorded": line.not_recorded,
@@ -115,24 +130,29 @@ def as_json(document: dict[str, Any]) -> str:
     return to_json(document, indent=1).decode() + "\n"
 
 
-def plain(figures: Performance | Consistency | None) -> dict[str, Any] | None:
+def plain(figures: Performance | Consistency | None, **renamed: str) -> dict[str, Any] | None:
     """With an interval's parts named, where JSON would make it a bare list."""
     if not figures:
         return None
     return {
-        name: each._asdict() if isinstance(each, Estimate) else each for name, each in vars(figures).items()
+        renamed.get(name, name): each._asdict() if isinstance(each, Estimate) else each
+        for name, each in vars(figures).items()
     }
 
 
 def _outcome(outcome: Outcome) -> dict[str, Any]:
     problem = outcome.trial.problem
     known = ("correct", "answer", "tokens", "reasoning_tokens", "steps", "path", "cut_off")
+    renamed = {"correct": "agrees"} if problem.messages else {}
     return {
         "id": problem.id,
         "kind": problem.kind,
         "repeat": outcome.trial.repeat,
         "expected": problem.answer,
-        **{name: None if outcome.not_recorded else getattr(outcome, name) for name in known},
+        **{
+            renamed.get(name, name): None if outcome.not_recorded else getattr(outcome, name)
+            for name in known
+        },
         "verdict": outcome.first_stage and outcome.first_stage.verdict,
         "router_score": outcome.router_score,
         "error": outcome.error,

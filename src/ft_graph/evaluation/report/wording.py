@@ -46,14 +46,15 @@ def summary(report: Report) -> Table:
 
     def cells(line: Line) -> dict[str, str]:
         if not (figures := line.performance):
-            return {"accuracy": "not recorded"}
+            return {report.measure: "not recorded"}
         share = f" ({figures.tokens / baseline.tokens:.2f}x)" if baseline and baseline.tokens else ""
         return {
-            "accuracy": accuracy(figures.accuracy),
+            report.measure: accuracy(figures.accuracy),
             "against think": difference(figures.difference),
             "tokens": f"{figures.tokens:,.0f}{share}",
             "latency": f"{figures.steps:,.0f}",
             **({"spread": f"{100 * figures.spread:.1f}"} if repeats > 1 else {}),
+            **({"incomparable": f"{line.incomparable:,}"} if report.run.is_log else {}),
             **({"failed": f"{line.failed.total():,}"} if line.failed else {}),
         }
 
@@ -116,12 +117,31 @@ def kinds(report: Report) -> Table:
     scored = {line.strategy.name: line.performance.by_kind for line in report.lines if line.performance}
     names = list(next(iter(scored.values()), {}))
     rows = [[name, *map(percent, each.values())] for name, each in scored.items()]
-    return Table("Accuracy by kind", ["strategy", *names], rows if 1 < len(names) <= MOST_KINDS else [])
+    return Table(
+        f"{report.measure.capitalize()} by kind",
+        ["strategy", *names],
+        rows if 1 < len(names) <= MOST_KINDS else [],
+    )
+
+
+def of_a_log(report: Report) -> list[str]:
+    said = [
+        "The log has no gold, so a reply counts where it says the same as a separate Thinking pass. "
+        "One that cannot be compared with that does not count."
+    ]
+    if floor := next((line.performance for line in report.lines if line.strategy == THINK), None):
+        said.append(
+            f"Thinking itself agrees with it on {percent(floor.accuracy.value)}: the others are held to that."
+        )
+    return said + [
+        f"{count:,} turns are not scored, because their reference {why}. Nothing is promised of them."
+        for why, count in report.run.unscored.most_common()
+    ]
 
 
 def cautions(report: Report) -> list[str]:
     """What failed, what was not recorded, and what was cut off."""
-    said = []
+    said = of_a_log(report) if report.run.is_log else []
     for line in report.lines:
         name, total = line.strategy.name, len(line.outcomes)
         for counts, what in (line.failed, "had a request fail"), (line.not_recorded, "cannot be replayed"):
@@ -134,9 +154,9 @@ def cautions(report: Report) -> list[str]:
     return said
 
 
-def conclusion(result: Calibration) -> list[str]:
+def conclusion(result: Calibration, measure: str = "accuracy") -> list[str]:
     instead = " Always thinking is kept." if result.chosen else " No policy was written."
-    said = [_verdict(result) + ("" if result.verdict == "confirmed" else instead)]
+    said = [_verdict(result, measure) + ("" if result.verdict == "confirmed" else instead)]
     if result.candidate and result.difference and (cost := result.cost):
         goal, baseline = result.goal, result.goal.costs(result.checking[THINK])
         said.append(
@@ -152,9 +172,9 @@ def conclusion(result: Calibration) -> list[str]:
     return said
 
 
-def _verdict(result: Calibration) -> str:
+def _verdict(result: Calibration, measure: str) -> str:
     goal, name = result.goal, result.candidate and result.candidate.name
-    limit = f"{100 * goal.tolerance:g} points of always thinking's accuracy"
+    limit = f"{100 * goal.tolerance:g} points of always thinking's {measure}"
     limit = f"a mean of {goal.token_budget:,g} tokens a question" if goal.token_budget else limit
     match result.verdict:
         case "confirmed":

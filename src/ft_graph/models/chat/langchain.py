@@ -12,8 +12,8 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.runnables import RunnableBinding
 from langgraph.constants import TAG_NOSTREAM
 
+from ft_graph.dialects.wire import constraints, written
 from ft_graph.errors import BackendError, FTGraphError, InputError, explain
-from ft_graph.models.chat.messages import constraints, written
 from ft_graph.models.chat.protocol import Said
 from ft_graph.passes import Pass
 

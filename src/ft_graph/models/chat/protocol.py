@@ -1,7 +1,7 @@
 """What a pass needs of a chat: to send it a conversation, and to hear the reply as it comes."""
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from langchain_core.messages import ToolCallChunk, UsageMetadata
 
@@ -28,6 +28,3 @@ class Chat(Protocol):
     async def context_window(self) -> int | None: ...
 
     def close(self) -> None: ...
-
-
-Json = dict[str, Any]

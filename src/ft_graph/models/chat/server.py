@@ -16,11 +16,11 @@ from ft_graph.backends.server.options import Settings
 from ft_graph.backends.server.replies import Card, Unfinished
 from ft_graph.dialects.families import Family
 from ft_graph.dialects.replies import ReplyReader
+from ft_graph.dialects.wire import Json, constraints, written
 from ft_graph.errors import BackendError, ModelError
 from ft_graph.models.chat.chunks import Chunk
 from ft_graph.models.chat.kinds import KINDS, Kind
-from ft_graph.models.chat.messages import constraints, written
-from ft_graph.models.chat.protocol import Json, Said
+from ft_graph.models.chat.protocol import Said
 from ft_graph.models.sampling import affinity_of, sampling_of
 from ft_graph.passes import Message, Mode, Pass
 from ft_graph.policy import Policy

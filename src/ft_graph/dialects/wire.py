@@ -3,12 +3,14 @@
 import json
 from collections import deque
 from collections.abc import Iterator
+from typing import Any
 
 from ft_graph.dialects.rewrites import one_system, quoted_result
 from ft_graph.dialects.schemas import offered_tools
-from ft_graph.models.chat.protocol import Json
 from ft_graph.passes import Message
 from ft_graph.policy import Policy
+
+Json = dict[str, Any]
 
 
 def written(messages: list[Message], reasoning_field: str | None = None) -> Iterator[Json]:
