@@ -100,9 +100,9 @@ async def measure(runs: dict, work: dict, tokens: int) -> dict[str, dict[str, fl
     for label, run in runs.items():
         table[label]["1 stream"] = ALONE * lengths[label] / alone[label]
         if not THEIRS.get(label, [])[1:]:
-            table[label]["prefill"] = PREFILL / await timed(run, work["long"], 1)
             await run(work["together"], 1)
             table[label]["16 streams"] = STREAMS * SHORT / await timed(run, work["together"], SHORT)
+            table[label]["prefill"] = PREFILL / await timed(run, work["long"], 1)
         print(label, table[label], file=sys.stderr)
     return table
 

@@ -4,10 +4,13 @@ python -m benchmarks.training_memory [--tokens 512 2048 4096]
 """
 
 import argparse
+import weakref
+from unittest.mock import patch
 
 import torch
 from torch._subclasses import FakeTensorMode
-from torch.distributed._tools.mem_tracker import MemTracker
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks.gpu import QWEN3_4B
@@ -19,6 +22,27 @@ from ft_graph.training.memory import activation_bytes, spare_memory
 from ft_graph.training.settings import Settings
 
 GB = 1e9
+
+
+class Tracker(TorchDispatchMode):
+    """Adds up the storages that are alive. PyTorch's own tracker cannot follow frozen weights."""
+
+    def __init__(self, tensors):
+        super().__init__()
+        self.alive, self.peak = {}, 0
+        self.note(tensors)
+
+    def __torch_dispatch__(self, operation, _, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        self.note(tree_leaves(result))
+        return result
+
+    def note(self, values):
+        for storage in (each.untyped_storage() for each in values if isinstance(each, torch.Tensor)):
+            if id(storage) not in self.alive:
+                self.alive[id(storage)] = storage.nbytes()
+                weakref.finalize(storage, self.alive.pop, id(storage))
+                self.peak = max(self.peak, sum(self.alive.values()))
 
 
 def trace(tokens: int, checkpointing: bool) -> tuple[float, float]:
@@ -33,7 +57,11 @@ def trace(tokens: int, checkpointing: bool) -> tuple[float, float]:
         first_reserved_id=config.vocab_size,
         **settings.model_dump(include={"variant", "codebook", "lora"}),
     )
-    with FakeTensorMode(allow_non_fake_inputs=True):
+    # A fake parameter cannot be moved, and none needs to be.
+    with (
+        FakeTensorMode(allow_non_fake_inputs=True),
+        patch.object(torch.nn.Module, "to", lambda own, *_, **__: own),
+    ):
         model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
         objective = Finetuning(LatentModel(model, Checkpoint(described))).train()
         spare_memory(objective.latent, rows * tokens, checkpointing)
@@ -41,12 +69,10 @@ def trace(tokens: int, checkpointing: bool) -> tuple[float, float]:
             each.requires_grad_() for group, _ in objective.rates(settings.finetuning) for each in group
         ]
         optimizer, ids = torch.optim.AdamW(weights), torch.zeros(rows, tokens, dtype=torch.long)
-        (tracker := MemTracker()).track_external(*objective.parameters(), optimizer)
-        with tracker, torch.autocast("cpu", torch.bfloat16):
+        with Tracker(objective.parameters()) as tracker, torch.autocast("cpu", torch.bfloat16):
             objective.surprises(objective.latent(ids).flatten(0, 1), ids.flatten()).mean().backward()
             optimizer.step()
-    peak = max(each["Total"] for each in tracker.get_tracker_snapshot("peak").values())
-    return peak, activation_bytes(objective.latent, rows * tokens)
+    return tracker.peak, activation_bytes(objective.latent, rows * tokens)
 
 
 if __name__ == "__main__":

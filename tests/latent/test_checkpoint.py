@@ -117,7 +117,7 @@ def test_a_damaged_file_is_refused(folder, name, damage):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2, "novelty": 1}, "format 2. Upgrade"),
+        ({"version": 3, "novelty": 1}, "format 3. Upgrade"),
         ({"layer": 4}, "past the model's last"),
         ({"router_width": 9}, "damaged"),
         ({"weights_hash": "../elsewhere"}, "weights_hash"),

@@ -194,8 +194,9 @@ def test_what_cannot_be_trained_is_refused_by_its_cause(tiny, out, changes, mess
 
 
 def test_an_architecture_that_cannot_be_hooked_is_refused_before_any_hint(tmp_path):
-    model = tiny_model(tmp_path / "model", "mistral", sliding_window=None)
-    with pytest.raises(ModelError, match="is a mistral model"):
+    model = tiny_model(tmp_path / "model", "gemma")
+    (tmp_path / "model/model.safetensors").unlink()  # its configuration is enough
+    with pytest.raises(ModelError, match="is a gemma model"):
         run(model, tmp_path)
     assert not results(tmp_path)
 
@@ -222,10 +223,3 @@ def test_smollm3s_architecture_is_trained_and_served(tmp_path):
     run(name, tmp_path / "out", PROBLEMS[:6], stages=STAGES[:3], finetuning={"epochs": 1})
     graph = create_graph(name, checkpoint=tmp_path / "out")
     assert graph.invoke({"messages": ["3 + 4?"]}, context={"strategy": "fast", "answer_budget": 3})
-
-
-def test_another_architecture_is_refused_from_its_configuration_alone(tmp_path):
-    name = tiny_model(tmp_path / "model", "gemma")
-    (tmp_path / "model/model.safetensors").unlink()
-    with pytest.raises(ModelError, match="is a gemma model"):
-        run(name, tmp_path / "out")

@@ -66,7 +66,8 @@ async def test_tokens_survive_spans_that_grow_move_and_are_preempted(tmp_path):
     assert results == [generate(reference, *job) for job in work]
 
 
-async def test_rows_that_read_one_copy_of_a_long_prefix_decode_as_they_would_alone(tmp_path):
+async def test_rows_that_read_one_copy_of_a_long_prefix_decode_as_they_would_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("ft_graph.backends.embedded.shared_prefixes.WORTH_SHARING", 512)
     name, work = tiny_model(tmp_path), jobs([(620, 30), (640, 40), (600, 20), (610, 9), (30, 25)], shared=600)
     reference = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     backend = load_model(name, device="cpu", dtype="float32").backend

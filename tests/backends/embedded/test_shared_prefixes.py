@@ -12,6 +12,11 @@ from ft_graph.backends.embedded.shared_prefixes import SharedLayout, parts_of
 ROOM = 2000
 
 
+@pytest.fixture(autouse=True)
+def _short_prefixes_are_shared(monkeypatch):
+    monkeypatch.setattr("ft_graph.backends.embedded.shared_prefixes.WORTH_SHARING", 512)
+
+
 def spans_of(*rows, adapters=None):
     return [
         Span(place * ROOM, ROOM, adapters and adapters[place], tokens) for place, tokens in enumerate(rows)

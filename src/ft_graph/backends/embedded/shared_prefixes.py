@@ -15,7 +15,7 @@ from ft_graph.backends.embedded.attention import Extent
 from ft_graph.backends.embedded.cache import Span, common_length
 from ft_graph.backends.embedded.cpu_attention import Lookups, Store, centred, multiply
 
-WORTH_SHARING = 512  # tokens that must be spared to pay for the merge; a shared read costs two plain ones
+WORTH_SHARING = 4000  # tokens that must be spared to pay for the merge; a shared read costs two plain ones
 WORTH_MERGING = 2 / 3  # the most of a step's reading that may be left, since attending in parts is slower
 
 
