@@ -111,16 +111,22 @@ def test_an_agent_makes_a_round_trip_with_its_call_and_reasoning_sent_back(serve
 
 @pytest.mark.parametrize(
     ("settings", "mark"),
-    [({"thinking_budget": 5}, "thinking_cut_off"), ({}, "thinking_looped"), ({"deadline": 1e-6}, None)],
+    [({"thinking_budget": 5}, "thinking_cut_off"), ({}, "thinking_looped")],
 )
 def test_thinking_that_is_cut_short_is_concluded_without_thinking(server, settings, mark):
     endless = streams(*[delta(reasoning="Let me think about that again. ")] * 40, then="stall")
     server.script = lambda _, thinks: endless if thinks else [delta("stop", content="7")]
     reply = chat_on(server, strategy="think", **settings).invoke("3+4?")
     assert reply.text == "7"
-    assert details(reply)[mark] if mark else details(reply)["reason"] == "deadline closed the thinking"
+    assert details(reply)[mark]
     assert server.asked[-1]["messages"][1]["content"].startswith("Let me think")
     assert last(server.asked[-1]) == prompts.CONCLUDE
+
+
+def test_a_deadline_is_kept_while_a_server_thinks_in_silence(server):
+    server.script = lambda _, thinks: streams(then="stall") if thinks else [delta("stop", content="7")]
+    reply = chat_on(server, strategy="think", deadline=0.3).invoke("3+4?")
+    assert (reply.text, details(reply)["reason"]) == ("7", "deadline closed the thinking")
 
 
 def test_a_stop_string_ends_the_answer_and_not_the_thinking(server):

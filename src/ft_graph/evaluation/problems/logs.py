@@ -75,6 +75,6 @@ def _spelled(message: Any) -> dict[str, Any]:
     if not isinstance(message, dict):
         raise InputError("a message is not an object with a role and content")
     fields = {name.lower(): value for name, value in message.items() if value is not None}
-    role = str(fields.get("role", "")).lower()
+    role = str(fields.get("role", "")).strip().lower()
     content = content if isinstance(content := fields.get("content", ""), str | list) else json.dumps(content)
     return ({"tool_call_id": ""} if role == "tool" else {}) | fields | {"role": role, "content": content}

@@ -1,5 +1,7 @@
 """A chat as a model. It cannot go on from a prefix, so what would be put in its turn is put in the user's."""
 
+import asyncio
+import time
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -80,10 +82,17 @@ class ChatModel:
             ask, messages=messages, policy=policy.replace(response_schema=None) if free else policy
         )
         reply = Reply(ask, budgets, out, shown=not (free or required_call(policy)))
-        async with aclosing(self.chat.stream(sent)) as stream:
-            async for said in stream:
-                if reply.hear(said):
-                    break
+        # A server that hides the reasoning sends nothing meanwhile, so the deadline needs a timer.
+        patience = ask.close_at - time.time() if ask.close_at and ask.mode == "thinking" else None
+        try:
+            async with asyncio.timeout(patience) as thinking, aclosing(self.chat.stream(sent)) as stream:
+                async for said in stream:
+                    if reply.hear(said):
+                        break
+                    if reply.answering and not thinking.expired():
+                        thinking.reschedule(None)
+        except TimeoutError:
+            reply.interrupted = "late"
         return reply, reply.end()
 
     async def _conclude(self, ask: Pass, out: Transcript, *, with_tools: bool) -> Draft:

@@ -25,11 +25,8 @@ class Reply:
 
     def __init__(self, ask: Pass, budgets: Budgets, out: Transcript, *, shown: bool) -> None:
         self.ask, self.budgets, self.out, self.shown = ask, budgets, out, shown
-        self.reader, self.stops, self.loops = (
-            ReplyReader(Family(), None),
-            Splitter(ask.policy.stop),
-            LoopWatch(),
-        )
+        self.reader = ReplyReader(Family(), None)  # for reasoning that comes between markers in the text
+        self.stops, self.loops = Splitter(ask.policy.stop), LoopWatch()
         self.counted, self.unseen, self.input_tokens = Counter[Kind](), 0, 0
         self.chunks: list[ToolCallChunk] = []
         self.answering = self.reached_budget = False
@@ -54,8 +51,6 @@ class Reply:
             return bool(self.stops.rest) or self.counted["text"] > self.budgets.answer
         if said.finish == "length" or self.counted["reasoning"] >= self.budgets.thinking:
             self.interrupted = "length"
-        elif self.ask.is_late:
-            self.interrupted = "late"
         return self.interrupted is not None
 
     def end(self) -> Calls:
