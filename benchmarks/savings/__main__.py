@@ -25,7 +25,6 @@ from ft_graph.evaluation.replay import Identity, RecordedModel
 from ft_graph.models import Capabilities
 
 STRATEGIES = ("think", "auto", "fast")
-LEAST = 20  # turns for a row
 KINDS = ("chat and writing", "tool calls", "word problems", "hard")
 CHECKED = KINDS[2:]
 COMMITTED = HERE / "smollm3-3b.jsonl.xz"
@@ -39,7 +38,7 @@ def report(model, kinds):
         played = {each: results for each in STRATEGIES if any(results := replayed(model, turns, play, each))}
         count = min(([*results, None].index(None) for results in played.values()), default=0)
         report_routes(kind, turns, played)
-        if count < min(LEAST, len(turns)):
+        if count < min(paper.LEAST, len(turns)):
             print(f"  Only the first {count} are on record under every strategy, so it gets no row.")
             continue
         graded = turns[:count] if turns[0].gold else []
@@ -50,7 +49,8 @@ def report(model, kinds):
             rows.append(
                 [f"{kind} ({count})", *accuracy(right, strategy), *(f"{each:,.0f}" for each in costs)]
             )
-    rows += [[f"all graded ({len(own)})", *accuracy(scores, each), "", ""] for each, own in scores.items()]
+    whole = {each: own for each, own in scores.items() if len(own) == len(scores["think"]) > 0}
+    rows += [[f"all graded ({len(own)})", *accuracy(scores, each), "", ""] for each, own in whole.items()]
     print(
         "\n| Turns | Strategy | Right | Against `think`, points | Tokens | Steps |\n|---|---|--:|--:|--:|--:|"
     )
@@ -117,15 +117,17 @@ def main():
         )
         rounds = [[(play, turn, strategy) for turn in turns] for strategy in STRATEGIES]
         rounds.append([(check, turn) for turn in problems])
-        rounds += [[(how, turn) for how in methods for turn in problems[: paper.QUESTIONS]]] * arguments.paper
+        rounds += [[(how, turn) for how in methods for turn in problems]] * arguments.paper
         for jobs in rounds:  # in turn, since a later one reuses the passes of those before it
             asyncio.run(record(model, jobs, arguments.concurrency))
     else:
         model = committed()
 
     report(model, kinds)
-    paper.report(model, problems[: paper.QUESTIONS])
-    paper.report_check(model, problems)
+    for kind in (each for each in CHECKED if each in kinds):
+        print(f"\nJointThinking on {kind}:")
+        paper.report(model, kinds[kind])
+        paper.report_check(model, kinds[kind])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from benchmarks.savings.grading import final_answer, is_right
 from benchmarks.savings.measure import Played, check, difference, play, replayed
 from ft_graph.answers import answers_equal
 
-QUESTIONS = 100
+LEAST = 20  # turns for a row
 RIGHT = {
     (True, True): "both",
     (True, False): "Thinking",
@@ -57,7 +57,8 @@ def report(model, turns):
     print("\n| Method | Turns | Right | Against `think`, points | Tokens | Steps |\n|---|" + "--:|" * 5)
     played = {name: replayed(model, turns, method) for name, method in METHODS.items()}
     for name, results in played.items():
-        if count := min([*each, None].index(None) for each in (results, played["`think`"])):
+        count = min([*each, None].index(None) for each in (results, played["`think`"]))
+        if count >= min(LEAST, len(turns)):
             ours, theirs = results[:count], played["`think`"][:count]
             right = [
                 [is_right(turn, one.reply) for turn, one in zip(turns, each, strict=False)]

@@ -243,3 +243,13 @@ def test_the_gate_asks_again_when_the_model_answers_in_another_language():
     chat = ChatFT(scripted_model(lambda _: "Bien.", gated=True, likely=likely), escalation="think")
     replies = map(chat.invoke, ["Ça va ?", "Combien font 3 et 4 ?"])
     assert [each.response_metadata["ft_graph"]["reason"] for each in replies] == ["easy", "hard"]
+
+
+@pytest.mark.parametrize(("hard_said", "reason"), [("Yes", "easy"), ("No", "unscored")])
+def test_with_no_chances_told_the_gate_may_err_on_an_easy_example_but_not_on_a_hard_one(hard_said, reason):
+    said = dict.fromkeys(prompts.HARD_TURNS, "Yes") | {prompts.HARD_TURNS[0]: hard_said}
+    said |= {prompts.EASY_TURNS[0]: "Yes", prompts.EASY_TURNS[1]: "Sure"}
+    model = scripted_model(
+        lambda prompt: next((said[each] for each in said if each in prompt), "No"), gated=True
+    )
+    assert ChatFT(model).invoke("Hello!").response_metadata["ft_graph"]["reason"] == reason

@@ -2,7 +2,7 @@
 
 import asyncio
 from math import log
-from statistics import fmean
+from statistics import fmean, median
 from typing import Protocol
 
 from ft_graph._support.blocking import Once
@@ -12,6 +12,7 @@ from ft_graph.passes import Message, Pass
 from ft_graph.policy import Policy
 
 PLAIN_ANSWER = 0.8  # the chance of yes and no together, below which the model is asked again
+LEAST_EXAMPLES = 3  # of each kind, to which it says yes or no
 DOUBT = 0.6  # how far from the easy examples toward the hard ones a turn may lie, and still be answered fast
 
 
@@ -43,17 +44,18 @@ class Gate:
         return 2 * ((odds - easy) / (hard - easy) - DOUBT)
 
     async def _find_scale(self) -> tuple[float, float] | None:
-        """The mean judgement of the easy examples and of the hard ones, if nine pairs in ten are in order."""
+        """The mean judgement of the easy examples and of the hard ones, if it tells the two apart."""
 
         async def judged(texts: tuple[str, ...]) -> list[float]:
             asks = (Pass([Message(role="user", content=text)], "nothinking", Policy()) for text in texts)
             return [odds for odds in await asyncio.gather(*map(self._odds, asks)) if odds is not None]
 
         easy, hard = await asyncio.gather(judged(prompts.EASY_TURNS), judged(prompts.HARD_TURNS))
-        # With no chances told there are only two judgements, and a tie counts half.
-        in_order = sum((one < other) + (one == other) / 2 for one in easy for other in hard)
-        told_apart = in_order >= 0.9 * len(prompts.EASY_TURNS) * len(prompts.HARD_TURNS)
-        return (fmean(easy), fmean(hard)) if told_apart else None
+        if min(len(easy), len(hard)) < LEAST_EXAMPLES or min(hard) <= median(easy):
+            return None
+        # Ties are no fault: where no chances are told, there are only two judgements.
+        out_of_order = fmean(one > other for one in easy for other in hard)
+        return (fmean(easy), fmean(hard)) if out_of_order <= 0.1 else None
 
     async def _odds(self, ask: Pass) -> float | None:
         """log p(yes) − log p(no). It is asked after the conversation, which the answer then finds cached."""
