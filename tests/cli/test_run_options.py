@@ -32,10 +32,10 @@ def asked(tmp_path, monkeypatch):
     asked = []
     monkeypatch.setattr("ft_graph.models.loading.load_models", load_models)
     monkeypatch.chdir(tmp_path)
-    for folder, word in ("alg", "Question"), ("geo", "Angle"):
+    for folder, word, answer in ("alg", "Question", "7"), ("geo", "Angle", "7.0"):
         Path(folder).mkdir()
         Path(folder, "test.csv").write_text(
-            "question,answer\n" + "".join(f"{word} {n},7\n" for n in range(45))
+            "question,answer\n" + "".join(f"{word} {n},{answer}\n" for n in range(45))
         )
     return asked
 

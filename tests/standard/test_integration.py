@@ -23,7 +23,8 @@ class TestChatFT(ChatModelIntegrationTests):
     @property
     def chat_model_params(self):
         budgets = {"thinking_budget": 4, "max_tokens": self.max_tokens}
-        return {"model": SMOL_360M, "strategy": "joint", "temperature": 0, **budgets}
+        sampling = {"temperature": 0, "presence_penalty": 1.0}  # or so small a model may tell a joke for ever
+        return {"model": SMOL_360M, "strategy": "joint", **sampling, **budgets}
 
     @property
     def supports_json_mode(self):
