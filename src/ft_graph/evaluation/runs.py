@@ -121,7 +121,7 @@ class Run:
             seen[problem.question] += 1
         return trials
 
-    @property
+    @cached_property
     def is_log(self) -> bool:
         """Whether replies are scored by their agreement with Thinking, for want of gold."""
         return any(problem.messages for problem in self.manifest.problems)

@@ -92,7 +92,10 @@ class Player:
             outcome.tokens += result["tokens"]
             outcome.reasoning_tokens += result["reasoning_tokens"]
         with suppress(*LACKING):
-            await self._grade(outcome, states, gaps)
+            if strategy == REFERENCE:
+                await self._refer(outcome, gaps)
+            else:
+                await self._grade(outcome, strategy, states, gaps)
         for gap in gaps:
             if isinstance(gap.error, NotRecordedError):
                 outcome.not_recorded = str(gap.error)
@@ -129,23 +132,25 @@ class Player:
             state["adopted"] = next(name for name in PATHS if state[name])
         return state
 
-    async def _grade(self, outcome: Outcome, states: Sequence[dict[str, Any]], gaps: list[Gap]) -> None:
+    async def _refer(self, outcome: Outcome, gaps: list[Gap]) -> None:
+        reference = await Reference.of(self.turn(outcome.trial, gaps=gaps))
+        outcome.answer = reference.answer
+        outcome.correct = outcome.answer is not None
+        outcome.tokens, outcome.reasoning_tokens = reference.spent
+        outcome.path, outcome.cut_off = "thinking", ran_out(reference.draft)
+
+    async def _grade(
+        self, outcome: Outcome, strategy: Strategy, states: Sequence[dict[str, Any]], gaps: list[Gap]
+    ) -> None:
         trial = outcome.trial
-        if not states:
-            reference = await Reference.of(self.turn(trial, gaps=gaps))
-            outcome.answer, outcome.correct = reference.answer, reference.answer is not None
-            outcome.tokens, outcome.reasoning_tokens = reference.spent
-            outcome.path, outcome.cut_off = "thinking", ran_out(reference.draft)
-            return
         self._judge_first_stage(outcome, states[0])
         if all("adopted" in state for state in states):
             draft = majority(
-                [state[state["adopted"]]["draft"] for state in states], self._policy(THINK, trial)
+                [state[state["adopted"]]["draft"] for state in states], self._policy(strategy, trial)
             )
             if trial.problem.messages:
-                verdict, outcome.answer = await (await Reference.of(self.turn(trial, gaps=gaps))).verdict(
-                    draft
-                )
+                reference = await Reference.of(self.turn(trial, gaps=gaps))
+                verdict, outcome.answer = await reference.verdict(draft)
                 outcome.correct, outcome.incomparable = verdict == "agree", verdict == "incomparable"
             else:
                 outcome.correct, outcome.answer, _ = self.grade(trial.problem, draft["text"])
