@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from benchmarks.word_problems import word_problems
+from benchmarks.word_teacher import WordTeacher
 from ft_graph import ChatFT, create_graph, load_model
 from ft_graph.cli import main
 from ft_graph.evaluation.problems import read_problems
@@ -24,6 +25,14 @@ from tests.tiny import watch
 
 PROBLEMS = [each for each in word_problems(70, "train") if len(each.steps) <= 2][:24]
 MODEL = ["--model", REASONER]
+TRAIN = ["train", "turns.jsonl", *MODEL, "--settings", "quick.toml"]
+QUICK = """
+codebook = {slots = 2, entries = 16}
+generation = {answer_budget = 14}
+hints = {attempts = 1, budget = 14}
+finetuning = {epochs = 1}
+router = {epochs = 5}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -32,26 +41,10 @@ def folder(tmp_path_factory):
         chat = ChatFT(REASONER, strategy="fast", max_tokens=1, log="turns.jsonl")
         chat.batch([*(each.question for each in PROBLEMS), ["Hi!", ("assistant", "Hello."), "Thanks."]])
         budgets = ["--thinking-budget", "60", "--answer-budget", "14"]
-        assert (
-            main(["calibrate", "turns.jsonl", *MODEL, *budgets, "--tolerance", "40", "--strategies", "fast"])
-            == 0
-        )
-        (folder / "quick.toml").write_text("[router]\nepochs = 5\n")
-        assert (
-            main(
-                [
-                    "train",
-                    "turns.jsonl",
-                    "--router-only",
-                    *MODEL,
-                    "--out",
-                    "router",
-                    "--settings",
-                    "quick.toml",
-                ]
-            )
-            == 0
-        )
+        goal = ["--tolerance", "40", "--strategies", "fast"]
+        assert main(["calibrate", "turns.jsonl", *MODEL, *budgets, *goal]) == 0
+        (folder / "quick.toml").write_text(QUICK)
+        assert main([*TRAIN, "--router-only", "--out", "router"]) == 0
     return folder
 
 
@@ -103,6 +96,16 @@ def test_a_codebooks_problems_are_the_lone_questions_with_thinkings_answers(fold
     assert len(found) > 15
     assert sum(gold[each.question] == each.answer for each in found) > 0.7 * len(found)
     assert not any(each.messages for each in found)
+
+
+def test_a_codebook_is_trained_from_the_log_alone(folder, monkeypatch):
+    monkeypatch.setattr("ft_graph.cli.train.teacher_of", lambda _: WordTeacher())
+    with chdir(folder):
+        stages = [f"--stage={each}" for each in ("hints", "alignment", "finetuning")]
+        assert main([*TRAIN, "--out", "codebook", *stages]) == 0
+    graph = create_graph(REASONER, checkpoint=folder / "codebook", policy=Policy(strategy="fast"))
+    assert "\\boxed{" in graph.invoke({"messages": [PROBLEMS[0].question]})["messages"][-1].text
+    assert CheckpointConfig.load(folder / "codebook").codebook.slots == 2
 
 
 @pytest.mark.parametrize(("signal", "least", "most"), [(3.0, 0.5, 0.8), (0.0, 0.0, 0.2)])

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from ft_graph.dialects.rewrites import one_system, quoted_result
+from ft_graph.dialects.rewrites import quoted_result
 from ft_graph.dialects.schemas import offered_tools
 from ft_graph.passes import Message
 from ft_graph.policy import Policy
@@ -16,7 +16,7 @@ Json = dict[str, Any]
 def written(messages: list[Message], reasoning_field: str | None = None) -> Iterator[Json]:
     """A result answers the earliest call that still waits. With no such call, it is quoted."""
     waiting = deque[str]()
-    for place, message in enumerate(one_system(messages)):
+    for place, message in enumerate(messages):
         if message["role"] == "tool":
             yield {**message, "tool_call_id": waiting.popleft()} if waiting else {**quoted_result(message)}
             continue

@@ -13,6 +13,10 @@ class Budgets(NamedTuple):
     thinking: int
     answer: int
 
+    def under(self, ask: Pass) -> "Budgets":
+        """These as the defaults for what the pass does not set."""
+        return Budgets(ask.policy.thinking_budget or self.thinking, ask.answer_budget or self.answer)
+
 
 def default_budgets(markers: bool) -> Budgets:
     return Budgets(thinking=16384, answer=4096) if markers else Budgets(thinking=2048, answer=2048)
@@ -29,8 +33,9 @@ def fit_budgets(ask: Pass, defaults: Budgets, *, prompt: int, window: int) -> Bu
             f"The prompt takes at least {prompt:,} tokens, which leaves no room for an answer in the model's "
             f"context window of {window:,}. History is never cut for you: shorten the conversation."
         )
-    thinking = (policy.thinking_budget or defaults.thinking) if ask.mode == "thinking" else 0
-    answer = min(ask.answer_budget or defaults.answer, max(room - thinking, room // 2))
+    asked = defaults.under(ask)
+    thinking = asked.thinking if ask.mode == "thinking" else 0
+    answer = min(asked.answer, max(room - thinking, room // 2))
     return Budgets(min(thinking, room - answer), answer)
 
 

@@ -1,6 +1,5 @@
 """Training from an evaluation's run: a router for the unchanged model, or a log's problems for a codebook."""
 
-import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,22 +8,22 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ft_graph.errors import InputError
-from ft_graph.evaluation.outcomes import Outcome, Trial
+from ft_graph.evaluation.outcomes import Trial
 from ft_graph.evaluation.problems import Problem, choices
 from ft_graph.evaluation.replay import Identity
 from ft_graph.evaluation.runs import MANIFEST, Manifest, Run
-from ft_graph.evaluation.strategies import REFERENCE, THINK, Strategy
+from ft_graph.evaluation.strategies import REFERENCE
 from ft_graph.latent.checkpoint import Checkpoint
 from ft_graph.models.loading import Name, load_model
 from ft_graph.training.destination import Destination
-from ft_graph.training.examples import Example
+from ft_graph.training.labels import labelled
 from ft_graph.training.models import Models
-from ft_graph.training.routing import Pair, fit_with_care, read_features
+from ft_graph.training.prefills import last_states
+from ft_graph.training.routing import fit_with_care
 from ft_graph.training.settings import Settings
-
-FAST = Strategy("fast")
 
 logger = logging.getLogger("ft_graph")
 
@@ -70,51 +69,31 @@ def train_router(
     destination.check()
 
     # A question counts once, or its copies would vouch for one another.
-    trials = list({each.problem.question: each for each in reversed(source.trials())}.values())[::-1]
-    pairs = labelled(source, trials)
+    trials = {each.problem.question: each for each in reversed(source.trials())}
+    pairs = labelled(source, [*trials.values()][::-1])
     if sum(pair.label is not None for pair in pairs.values()) < settings.router.least_labels:
         raise InputError(
             f"The router needs {settings.router.least_labels} different turns that can be labelled."
         )
-    models.base.close()
-
-    dialect, latent = models.base.dialect.get(), models.latent(Checkpoint(config), settings.trainer)
-    asks = (source.player.turn(trials[place]).ask("nothinking") for place in pairs)
-    prompts = [Example(dialect.vocabulary.encode(dialect.prompt(ask)), ()) for ask in asks]
-    features = read_features(latent, prompts, settings.trainer.batch_size)
+    checkpoint = Checkpoint(config)
+    features = checkpoint.features(prefill_states(source, [trials[each] for each in pairs], models, settings))
     torch.manual_seed(settings.seed)
-    fast = fit_with_care(
-        latent.checkpoint.add_router(settings.router.width), features, [*pairs.values()], settings.router
-    )
+    router = checkpoint.add_router(settings.router.width)
+    fast = fit_with_care(router, features, [*pairs.values()], settings.router)
     logger.info(
         "Of %d turns, the router answers %.0f%% fast when it has not seen them.", len(pairs), 100 * fast
     )
     with TemporaryDirectory() as folder:
-        latent.checkpoint.save(folder)
+        checkpoint.save(folder)
         destination.publish(Path(folder))
 
 
-def labelled(run: Run, trials: Sequence[Trial]) -> dict[int, Pair]:
-    """By place. Where a log's turn has no answer to compare, such as small talk, the gate's word stands."""
-    slow = REFERENCE if run.is_log else THINK
-    thought = {place: each for place, each in enumerate(run.evaluate([slow], trials)[slow]) if each.path}
-    compared = [place for place, each in thought.items() if each.correct or not run.is_log]
-    fast = run.evaluate([FAST], [trials[place] for place in compared])[FAST]
-    pairs = {
-        place: Pair(ours.correct, ours.tokens, thought[place].correct, thought[place].tokens)
-        for place, ours in zip(compared, fast, strict=True)
-        if ours.path
-    }
-
-    async def by_the_gate(outcome: Outcome) -> Pair:
-        score = await run.player.fast_model.record_score(run.player.turn(outcome.trial).ask("nothinking"))
-        answer = max(outcome.tokens - outcome.reasoning_tokens, 1)
-        return Pair(not outcome.cut_off and score is not None and score < 0, answer, True, outcome.tokens)
-
-    async def the_rest() -> dict[int, Pair]:
-        return {place: await by_the_gate(thought[place]) for place in sorted(thought.keys() - set(compared))}
-
-    return pairs | asyncio.run(the_rest())
+def prefill_states(run: Run, trials: Sequence[Trial], models: Models, settings: Settings) -> Tensor:
+    """[trials, 1, H], at the end of each NoThinking prompt."""
+    models.base.close()
+    dialect, asks = models.base.dialect.get(), (run.player.turn(each).ask("nothinking") for each in trials)
+    prompts = [dialect.vocabulary.encode(dialect.prompt(ask)) for ask in asks]
+    return last_states(models.weights(settings.trainer), prompts)[:, None]
 
 
 def answered_by_thinking(run: Run) -> list[Problem]:

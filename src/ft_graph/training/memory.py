@@ -1,8 +1,6 @@
 """Decides whether activations are kept for the backward pass, or computed again in it."""
 
-import psutil
-import torch
-
+from ft_graph.backends.embedded.network import free_bytes
 from ft_graph.latent.model import LatentModel
 
 
@@ -22,12 +20,4 @@ def activation_bytes(latent: LatentModel, tokens: int) -> int:
         * layers
         * (20 * config.hidden_size + 7 * config.intermediate_size)
         * latent.model.dtype.itemsize
-    )
-
-
-def free_bytes(device: torch.device) -> int:
-    return (
-        torch.cuda.mem_get_info(device)[0]
-        if device.type == "cuda"
-        else int(psutil.virtual_memory().available)
     )

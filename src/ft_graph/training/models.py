@@ -92,11 +92,13 @@ class Models:
         return model
 
     def latent(self, checkpoint: Checkpoint, settings: TrainerSettings) -> LatentModel:
+        return LatentModel(self.weights(settings), checkpoint)
+
+    def weights(self, settings: TrainerSettings) -> Any:
+        """The base model, as transformers runs it."""
         device = PartialState().device
         half = choose_dtype(settings.precision, device) == torch.bfloat16  # float16 would need loss scaling
-        return LatentModel(
-            load_weights(self.base.name, str(device), "bfloat16" if half else "float32"), checkpoint
-        )
+        return load_weights(self.base.name, str(device), "bfloat16" if half else "float32")
 
 
 @contextmanager

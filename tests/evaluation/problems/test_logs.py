@@ -72,9 +72,9 @@ TEXT = st.text(st.characters(codec="utf-8"), min_size=1).filter(str.strip)
 def test_what_the_graph_logs_is_read_back_as_it_was_asked(tmp_path_factory, system, question):
     path = tmp_path_factory.mktemp("log") / "log.jsonl"
     ChatFT(scripted(nothinking="Hi."), strategy="fast", log=path).invoke(
-        [("system", system), ("user", question)]
+        [("system", system), ("user", question), ("user", question)]
     )
-    assert [each["content"] for each in read_problems(path)[0].messages] == [system, question]
+    assert [each["content"] for each in read_problems(path)[0].messages] == [system, question, question]
 
 
 def test_an_agents_turns_are_logged_with_their_tools_for_the_owner_alone(tmp_path):

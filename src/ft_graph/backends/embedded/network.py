@@ -108,7 +108,12 @@ class Network:
 
 def spare_bytes(device: torch.device) -> int:
     """What the cache may take, leaving room for activations, a second model and the rest of the program."""
-    if device.type == "cuda":
-        torch.cuda.empty_cache()
-        return torch.cuda.mem_get_info(device)[0] // 2
-    return min(int(psutil.virtual_memory().available) // 4, 8 * 2**30)
+    free = free_bytes(device)
+    return free // 2 if device.type == "cuda" else min(free // 4, 8 * 2**30)
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type != "cuda":
+        return int(psutil.virtual_memory().available)
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]

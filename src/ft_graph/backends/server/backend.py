@@ -1,23 +1,22 @@
 """Finds the model on the server, and continues prompts through its raw completions."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from ft_graph._support.blocking import Lazy, background_loop, blocking
+from ft_graph._support.blocking import Lazy, blocking
 from ft_graph._support.hub import ModelFiles, canonical
 from ft_graph.backends.base import Request
 from ft_graph.backends.bridge import Emit
 from ft_graph.backends.external import ExternalBackend, Top
 from ft_graph.backends.server.connection import Connection
+from ft_graph.backends.server.link import Link
 from ft_graph.backends.server.options import Options
 from ft_graph.backends.server.replies import Card, Reader
 from ft_graph.backends.server.requests import Body, completion
 from ft_graph.backends.vllm.checkpoint import ServedCheckpoint
 from ft_graph.dialects import Dialect
-from ft_graph.errors import BackendError, InputError, ModelError
+from ft_graph.errors import InputError, ModelError
 from ft_graph.latent.config import Located
 
 STREAMING = {"stream": True, "stream_options": {"include_usage": True}, "return_token_ids": True}
@@ -48,8 +47,7 @@ class ServerBackend(ExternalBackend):
         return (await self._served.aget()).window
 
     def close(self) -> None:
-        if (served := self._served.made) and self._served.forget(served):
-            asyncio.run_coroutine_threadsafe(served.connection.close(), background_loop.get())
+        self._served.close()
 
     async def _decode(self, request: Request, sampling: dict[str, Any], emit: Emit) -> None:
         served, reader = await self._served.aget(), Reader(emit)
@@ -59,36 +57,27 @@ class ServerBackend(ExternalBackend):
             await served.connection.stream(body, request.affinity, reader.receive)
             reader.end()
 
-        with self._watched(served):
+        with self._served.watching(served):
             await served.connection.retry(attempt, begun=lambda: reader.begun)
 
     async def _likeliest(self, request: Request, sampling: dict[str, Any]) -> Top:
         served = await self._served.aget()
-        with self._watched(served):
+        with self._served.watching(served):
             return await served.likeliest(self._body(served, request, sampling), request.affinity)
 
     async def _score_logprobs(self, request: Request, checkpoint: ServedCheckpoint) -> dict[int, float]:
         served = await self._served.aget()
-        with self._watched(served):
+        with self._served.watching(served):
             return await fetch_logprobs(served, request, checkpoint)
 
     def _body(self, served: Served, request: Request, sampling: dict[str, Any]) -> Body:
         lora = self.checkpoint.lora_name if self.checkpoint and request.codebook else None
         return completion(served.kind, lora or served.model, request, sampling)
 
-    @contextmanager
-    def _watched(self, served: Served) -> Iterator[None]:
-        """A server that has failed may come back with another model, so it is then looked at afresh."""
-        try:
-            yield
-        except (BackendError, ModelError):
-            self._served.forget(served)
-            raise
-
 
 @cache
-def _served(name: str, checkpoint: ServedCheckpoint | None, options: Options) -> Lazy[Served]:
-    return Lazy.per_process(partial(blocking(connect), name, checkpoint, options))
+def _served(name: str, checkpoint: ServedCheckpoint | None, options: Options) -> Link[Served]:
+    return Link.per_process(partial(blocking(connect), name, checkpoint, options))
 
 
 async def connect(name: str, checkpoint: ServedCheckpoint | None, options: Options) -> Served:

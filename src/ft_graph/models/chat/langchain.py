@@ -12,6 +12,7 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.runnables import RunnableBinding
 from langgraph.constants import TAG_NOSTREAM
 
+from ft_graph.dialects.rewrites import one_system
 from ft_graph.dialects.wire import constraints, written
 from ft_graph.errors import BackendError, FTGraphError, InputError, explain
 from ft_graph.models.chat.protocol import Said
@@ -43,8 +44,9 @@ class LangChainChat:
     async def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said, None]:
         usage: UsageMetadata | None = None
         try:
+            messages = list(written(one_system(ask.messages)))
             # Tagged, or LangGraph would stream every draft to the user.
-            chunks = self._runnable(ask).astream(list(written(ask.messages)), {"tags": [TAG_NOSTREAM]})
+            chunks = self._runnable(ask).astream(messages, {"tags": [TAG_NOSTREAM]})
             async with aclosing(chunks):
                 async for chunk in chunks:
                     usage = add_usage(usage, chunk.usage_metadata) if chunk.usage_metadata else usage

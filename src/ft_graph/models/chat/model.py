@@ -11,7 +11,7 @@ from ft_graph.dialects.rewrites import with_user
 from ft_graph.dialects.schemas import most_calls, offered_tools, required_call
 from ft_graph.dialects.tool_calls import Calls
 from ft_graph.errors import BackendError
-from ft_graph.models.budgets import Budgets, default_budgets
+from ft_graph.models.budgets import default_budgets
 from ft_graph.models.chat.judge import ChatJudge
 from ft_graph.models.chat.protocol import Chat
 from ft_graph.models.chat.reply import Reply
@@ -74,8 +74,7 @@ class ChatModel:
         }
 
     async def _converse(self, ask: Pass, out: Transcript, *, free: bool) -> tuple[Reply, Calls]:
-        policy, defaults = ask.policy, default_budgets(markers=True)
-        budgets = Budgets(policy.thinking_budget or defaults.thinking, ask.answer_budget or defaults.answer)
+        policy, budgets = ask.policy, default_budgets(markers=True).under(ask)
         # Second thinking's candidates come before the think marker, as in JointThinking's Table 5.
         messages = with_user(instructed(ask), ask.opening) if ask.opening else instructed(ask)
         sent = replace(

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 
 from pydantic import field_validator
 
-from ft_graph._support.blocking import Lazy, background_loop, blocking
+from ft_graph._support.blocking import blocking
 from ft_graph.backends.bridge import relay
 from ft_graph.backends.external import LIKELIEST
 from ft_graph.backends.server.connection import CHAT, Connection
+from ft_graph.backends.server.link import Link
 from ft_graph.backends.server.options import Settings
 from ft_graph.backends.server.replies import Card, Unfinished
 from ft_graph.dialects.families import Family
 from ft_graph.dialects.replies import ReplyReader
+from ft_graph.dialects.rewrites import one_system
 from ft_graph.dialects.wire import Json, constraints, written
-from ft_graph.errors import BackendError, ModelError
+from ft_graph.errors import ModelError
 from ft_graph.models.chat.chunks import Chunk
 from ft_graph.models.chat.kinds import KINDS, Kind
 from ft_graph.models.chat.protocol import Said
@@ -58,7 +60,7 @@ class Served(NamedTuple):
 
     def _body(self, ask: Pass, logprobs: bool) -> Json:
         kind, policy, thinks = self.kind, ask.policy, ask.mode == "thinking"
-        messages = list(written(ask.messages, kind.reasoning))
+        messages = list(written(one_system(ask.messages), kind.reasoning))
         body: Json = {"model": self.model, "messages": messages, **constraints(policy)}
         body |= {"stream": True, "stream_options": {"include_usage": True}}
         body |= sampling_of(ask, messages) if kind.samples else {}
@@ -105,25 +107,21 @@ class ChatServer:
 
     async def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said, None]:
         served = await self._served.aget()
-        try:
+        with self._served.watching(served):
             async with aclosing(served.stream(ask, logprobs=logprobs)) as stream:
                 async for said in stream:
                     yield said
-        except (BackendError, ModelError):  # it may come back as another server
-            self._served.forget(served)
-            raise
 
     async def context_window(self) -> int | None:
         return self.options.context_window or (await self._served.aget()).window
 
     def close(self) -> None:
-        if (served := self._served.made) and self._served.forget(served):
-            asyncio.run_coroutine_threadsafe(served.connection.close(), background_loop.get())
+        self._served.close()
 
 
 @cache
-def _served(name: str, options: Options) -> Lazy[Served]:
-    return Lazy.per_process(partial(blocking(connect), options.served_name or name, options))
+def _served(name: str, options: Options) -> Link[Served]:
+    return Link.per_process(partial(blocking(connect), options.served_name or name, options))
 
 
 async def connect(name: str, options: Options) -> Served:
