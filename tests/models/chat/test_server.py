@@ -85,8 +85,8 @@ def test_the_default_thinks_only_on_problems_even_where_logprobs_are_refused(ser
     def script(body, thinks):
         if body.get("logprobs"):
             return fails(400, "logprobs is not supported")
-        if prompts.GATE in last(body):
-            is_hard = any(each in last(body) for each in (*prompts.HARD_TURNS, "3+4"))
+        if last(body).startswith(prompts.GATE):
+            is_hard = body["messages"][0]["content"] in (*prompts.HARD_TURNS, "3+4?")
             return [delta(content="**"), delta("stop", content="Yes**" if is_hard else "No**")]
         return [delta("stop", content=f"thinks: {thinks}")]
 

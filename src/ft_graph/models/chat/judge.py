@@ -13,7 +13,7 @@ from ft_graph.dialects.replies import ReplyReader
 from ft_graph.dialects.rewrites import with_user
 from ft_graph.errors import InputError, PromptTooLongError
 from ft_graph.models.chat.protocol import Chat, Said
-from ft_graph.passes import Pass
+from ft_graph.passes import Message, Pass
 
 OPENING = 8  # tokens, within which a reply has got past its markers
 
@@ -26,7 +26,10 @@ class ChatJudge:
         return bool((await self._opening(ask)).calls)
 
     async def first_words(self, ask: Pass, *, in_english: bool) -> dict[str, float]:
-        messages = with_user(ask.messages, prompts.ANSWER_IN_ENGLISH) if in_english else ask.messages
+        # Joined to the user's own message, the question is often passed over for the task in that message.
+        *conversation, question = ask.messages
+        messages = [*conversation, Message(role="assistant", content="…"), question]
+        messages = with_user(messages, prompts.ANSWER_IN_ENGLISH) if in_english else messages
         ask = replace(ask, messages=messages, longest=OPENING)
         try:
             said = await self._opening(ask, logprobs=self.has_logprobs)
