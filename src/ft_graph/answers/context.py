@@ -117,9 +117,9 @@ def _measured(answer: str, after: str) -> tuple[str | None, str]:
     words, own, unit = after.replace(",", " ,").split(), _quantity(answer), _unit(answer)
     for count in range(min(len(words), 4), 0, -1):
         longer = " ".join([answer, *words[:count]])
-        is_preposition = words[count - 1] == "in" and words[count:]
+        runs_on = words[count - 1] in ("in", "on", "a", "an", "the") and words[count:]
         is_same = own and (quantity := _quantity(longer)) and quantity.latex == own.latex
-        if is_same and not is_preposition and _unit(longer) != unit and _unit(longer).words == unit.words:
+        if is_same and not runs_on and _unit(longer) != unit and _unit(longer).words == unit.words:
             return longer, " ".join(words[count:])
     return (answer if unit != Unit() else None), after
 

@@ -9,7 +9,7 @@ from ft_graph.answers.dates import Clock, Date
 from ft_graph.answers.normalise import normalise, squeeze
 from ft_graph.answers.parse import parse
 from ft_graph.answers.symbolic import Algebra
-from ft_graph.answers.units import DEGREE, PERCENT, POUNDS, RADIAN, Unit
+from ft_graph.answers.units import DEGREE, PERCENT, RADIAN, Unit
 from ft_graph.answers.values import (
     INFINITY,
     MINUS_INFINITY,
@@ -133,7 +133,8 @@ class Equality:
                 # 35 may stand for 35%, but 0.4 is a proportion and not 0.4%.
                 is_figure = y.exact is None or abs(y.exact) > 1
                 return self._amounts(x, y, Fraction(1, 100)) or (is_figure and self._amounts(x, y))
-        return (not (a.unit and b.unit) or {one, other} == POUNDS) and self._amounts(a, b)
+        is_unsaid = not (a.unit and b.unit) or one.may_stand_for(other) or other.may_stand_for(one)
+        return is_unsaid and self._amounts(a, b)
 
     def _amounts(self, a: Quantity, b: Quantity, factor: Fraction | int = 1) -> bool:
         if a.exact is not None and b.exact is not None:
