@@ -48,9 +48,10 @@ class Whitener(nn.Module):
         spread = rows.std(0, correction=0)
         self.centre, self.spread = rows.mean(0), spread + 0.1 * spread.mean() + 1e-6
         scaled = ((rows - self.centre) / self.spread).flatten(0, -2).double()
-        variances, axes = torch.linalg.eigh(scaled.T @ scaled / len(scaled))
-        shrinkage = 1 - (1 + variances.clamp(min=0) / FLOOR).rsqrt()
-        self.directions = (axes * shrinkage.sqrt())[:, -DIRECTIONS:].float().contiguous()
+        _, lengths, axes = torch.svd_lowrank(scaled, min(2 * DIRECTIONS, *scaled.shape), niter=4)
+        shrinkage = 1 - (1 + lengths.square() / len(scaled) / FLOOR).rsqrt()
+        found = (axes * shrinkage.sqrt()).float()
+        self.directions = F.pad(found, (0, self.directions.shape[1] - found.shape[1])).contiguous()
         return self
 
     def forward(self, rows: Tensor) -> Tensor:
