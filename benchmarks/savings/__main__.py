@@ -6,29 +6,17 @@ python -m benchmarks.savings DATA --model NAME     measures a model, and resumes
 DATA holds the public sets that `turns.txt` names, as JSONL files.
 """
 
-import argparse
 import asyncio
-import lzma
-import tempfile
 from collections import Counter
-from pathlib import Path
 from statistics import fmean
 
-from benchmarks.savings import paper
+from benchmarks.savings import paper, source
 from benchmarks.savings.grading import is_right
 from benchmarks.savings.measure import check, difference, play, record, replayed
-from benchmarks.savings.turns import HERE, read_turns
-from ft_graph import load_model
-from ft_graph.cli.options import add_model_arguments, backend_options
-from ft_graph.evaluation.recording import Recording
-from ft_graph.evaluation.replay import Identity, RecordedModel
-from ft_graph.models import Capabilities
+from benchmarks.savings.turns import KINDS, read_turns
 
 STRATEGIES = ("think", "auto", "fast")
-KINDS = ("chat and writing", "tool calls", "word problems", "hard")
 CHECKED = KINDS[2:]
-COMMITTED = HERE / "smollm3-3b.jsonl.xz"
-SMOL = "HuggingFaceTB/SmolLM3-3B", {"quantization": "int8"}
 
 
 def report(model, kinds):
@@ -79,26 +67,13 @@ def report_routes(kind, turns, played):
             print(f"  On {len(adopted)} confirmed drafts, {strategy}: {right} right, {tokens:,.0f} tokens")
 
 
-def committed():
-    name, options = SMOL
-    with tempfile.TemporaryDirectory() as folder:
-        (unpacked := Path(folder, "recording.jsonl")).write_bytes(lzma.decompress(COMMITTED.read_bytes()))
-        can = Capabilities(prefix=True, markers=True, logprobs=True, schema=True)
-        return RecordedModel(Recording(unpacked), Identity.named(name, can, options))
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--recording", type=Path, help="where --model's passes are kept (runs/savings.jsonl)")
+    parser = source.parser(__doc__)
     parser.add_argument("--limit", type=int, help="turns of each kind (60)")
     parser.add_argument(
         "--kinds", nargs="+", default=KINDS, choices=KINDS, metavar="KIND", help=f"of {KINDS}"
     )
     parser.add_argument("--paper", action="store_true", help="also record JointThinking, lanes and a vote")
-    parser.add_argument("--concurrency", type=int, default=48)
-    add_model_arguments(parser)
-    parser.set_defaults(model=None)
     arguments = parser.parse_args()
     kinds = {
         kind: turns
@@ -107,10 +82,8 @@ def main():
     }
     problems = [turn for kind in CHECKED for turn in kinds.get(kind, [])]
 
-    if arguments.model:
-        live = load_model(arguments.model, **(options := backend_options(arguments)))
-        recording = Recording(arguments.recording or "runs/savings.jsonl")
-        model = RecordedModel(recording, Identity.of(live, options=options), live)
+    model = source.model(arguments)
+    if model.live:
         turns, methods = (
             [turn for each in kinds.values() for turn in each],
             [paper.METHODS["`joint`"], paper.vote],
@@ -120,8 +93,6 @@ def main():
         rounds += [[(how, turn) for how in methods for turn in problems]] * arguments.paper
         for jobs in rounds:  # in turn, since a later one reuses the passes of those before it
             asyncio.run(record(model, jobs, arguments.concurrency))
-    else:
-        model = committed()
 
     report(model, kinds)
     for kind in (each for each in CHECKED if each in kinds):

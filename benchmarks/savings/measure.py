@@ -37,11 +37,15 @@ class Played(NamedTuple):
         return self.reply.response_metadata["ft_graph"]
 
 
-async def play(model, turn, strategy, **settings):
-    messages, graph = turn.messages, create_graph(model, policy=POLICY)
-    if earlier := turn.follows:
-        said = (await play(model, earlier, "fast")).reply.text
-        messages = [*earlier.messages, ("assistant", said), *messages]
+async def conversation(model, turn):
+    if not (earlier := turn.follows):
+        return turn.messages
+    said = (await play(model, earlier, "fast")).reply.text
+    return [*earlier.messages, ("assistant", said), *turn.messages]
+
+
+async def play(model, turn, strategy, router=None, **settings):
+    messages, graph = await conversation(model, turn), create_graph(model, policy=POLICY, router=router)
     start = asyncio.get_running_loop().time()
     context = {"strategy": strategy, "tool_schemas": turn.tools, **settings}
     reply = (await graph.ainvoke({"messages": messages}, context=context))["messages"][-1]
@@ -77,6 +81,11 @@ def replayed(model, turns, how, *arguments):
             return run_virtually(how(model, turn, *arguments))
 
     return list(map(result, turns))
+
+
+def recorded(model, turns, how, *arguments):
+    """Each turn's result. All must be on record."""
+    return [run_virtually(how(model, turn, *arguments)) for turn in turns]
 
 
 def difference(ours, theirs):
