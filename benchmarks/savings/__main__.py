@@ -30,7 +30,9 @@ def report(model, kinds):
             print(f"  Only the first {count} are on record under every strategy, so it gets no row.")
             continue
         graded = turns[:count] if turns[0].gold else []
-        right = {each: list(map(is_right_reply, graded, results)) for each, results in played.items()}
+        right = {
+            each: list(map(is_right_reply, graded, results, strict=False)) for each, results in played.items()
+        }
         for strategy, results in played.items():
             scores[strategy] += right[strategy]
             costs = (fmean(getattr(each, cost) for each in results[:count]) for cost in ("tokens", "steps"))

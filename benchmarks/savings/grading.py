@@ -63,7 +63,9 @@ def calls_match(calls, gold) -> bool:
     def fits(call, wanted):
         return call["name"] in wanted and allowed(call["args"], wanted[call["name"]])
 
-    return len(calls) == len(gold) and any(all(map(fits, order, gold)) for order in permutations(calls))
+    return len(calls) == len(gold) and any(
+        all(map(fits, order, gold, strict=True)) for order in permutations(calls)
+    )
 
 
 def allowed(value, wanted) -> bool:
@@ -74,7 +76,7 @@ def allowed(value, wanted) -> bool:
                 any(allowed(value.get(key, ""), option) for option in each) for key, each in options.items()
             )
         case list(), list():
-            return len(value) == len(wanted) and all(map(allowed, value, wanted))
+            return len(value) == len(wanted) and all(map(allowed, value, wanted, strict=True))
         case str(), str():
             return re.sub(r"[ ,./\-_*^]", "", value.lower()) == re.sub(r"[ ,./\-_*^]", "", wanted.lower())
     return value == wanted

@@ -24,7 +24,7 @@ class Turn:
     messages: list
     gold: object = None
     tools: list = field(default_factory=list)
-    follows: "Turn | None" = None
+    follows: Turn | None = None
     """The turn whose fast reply comes before `messages`."""
 
 

@@ -3,16 +3,14 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from ft_graph._support.blocking import background_loop
-
-T = TypeVar("T")
 
 _END = object()
 
 
-async def in_own_task(items: AsyncIterator[T]) -> AsyncGenerator[T, None]:
+async def in_own_task[T](items: AsyncIterator[T]) -> AsyncGenerator[T]:
     """The same items, from a source that is cancelled exactly once if the reader gives up.
 
     FastAPI cancels a request again at every await. That would cancel LangGraph's own clean-up, and leave
@@ -30,7 +28,7 @@ async def in_own_task(items: AsyncIterator[T]) -> AsyncGenerator[T, None]:
             await asyncio.wait([source])
 
 
-def on_background_loop(items: AsyncIterator[T]) -> Generator[T, None, None]:
+def on_background_loop[T](items: AsyncIterator[T]) -> Generator[T]:
     """The same items, for a blocking reader."""
     queue = SimpleQueue[Any]()
     source = asyncio.run_coroutine_threadsafe(_pour(items, queue.put), background_loop.get())
@@ -43,6 +41,6 @@ def on_background_loop(items: AsyncIterator[T]) -> Generator[T, None, None]:
         source.cancel()
 
 
-async def _pour(items: AsyncIterator[T], put: Callable[[T], None]) -> None:
+async def _pour[T](items: AsyncIterator[T], put: Callable[[T], None]) -> None:
     async for item in items:
         put(item)

@@ -30,7 +30,7 @@ class TotalDict(TypedDict):
 
 
 class Tree(BaseModel):
-    children: list["Tree"]
+    children: list[Tree]
 
 
 class Open(BaseModel):

@@ -29,7 +29,7 @@ class Order(BaseModel):
 
 class Chain(BaseModel):
     size: Size
-    links: list["Chain"] = Field(max_length=1)
+    links: list[Chain] = Field(max_length=1)
 
 
 @pytest.fixture(scope="module")

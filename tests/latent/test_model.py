@@ -74,5 +74,5 @@ def test_injection_is_per_token_and_compiles_whole():
     hidden = torch.randn(len(ids), 32)
     together = torch.compile(codebook.inject, fullgraph=True, backend="eager")(hidden, ids)
 
-    torch.testing.assert_close(together, torch.stack(list(map(codebook.inject, hidden, ids))))
+    torch.testing.assert_close(together, torch.stack(list(map(codebook.inject, hidden, ids, strict=True))))
     assert (together != hidden).any(-1).tolist() == [token in SLOTS for token in ids]

@@ -8,14 +8,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import wraps
-from typing import Any, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def deferred(work: Callable[[], T], schedule: Callable[[Callable[[], None]], object]) -> Future[T]:
+def deferred[T](work: Callable[[], T], schedule: Callable[[Callable[[], None]], object]) -> Future[T]:
     """The outcome of `work`, which `schedule` is to have run. No waiter can cancel it for the others."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
@@ -30,7 +27,7 @@ def deferred(work: Callable[[], T], schedule: Callable[[Callable[[], None]], obj
     return outcome
 
 
-class Lazy(Generic[T]):
+class Lazy[T]:
     """A value made on first use. Those who wait together share one attempt; after a failure comes another."""
 
     def __init__(self, make: Callable[[], T]) -> None:
@@ -86,7 +83,7 @@ class Lazy(Generic[T]):
             return self._attempt
 
 
-class Once(Generic[T]):
+class Once[T]:
     """A coroutine's result, kept. It runs on its caller's loop, since a client may be tied to that."""
 
     def __init__(self, find: Callable[[], Coroutine[Any, Any, T]]) -> None:
@@ -114,7 +111,7 @@ threading._register_atexit(_exiting.set_result, None)  # type: ignore[attr-defin
 _callers_gone: ContextVar[tuple[Future[None], ...]] = ContextVar("callers_gone", default=(_exiting,))
 
 
-def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+def blocking[**P, T](function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     """The blocking twin of a coroutine function. The coroutine is cancelled if its caller gives up."""
 
     @wraps(function)
@@ -131,7 +128,7 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 
 
 @contextmanager
-def abandonable(threads: int = 1) -> Iterator[Callable[[Callable[[], T]], Future[T]]]:
+def abandonable[T](threads: int = 1) -> Iterator[Callable[[Callable[[], T]], Future[T]]]:
     """Yields a way to start functions, such that leaving the block cancels every `blocking` call under them.
 
     LangGraph's sync runs wait for their nodes before they let an exception through. Calling from

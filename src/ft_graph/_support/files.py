@@ -3,13 +3,10 @@
 import json
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel
 
 from ft_graph.errors import InputError, explain
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def write_atomically(path: str | PathLike[str], content: str | bytes) -> None:
@@ -24,7 +21,7 @@ def write_atomically(path: str | PathLike[str], content: str | bytes) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}") from error
 
 
-def read_versioned(path: Path, model: type[M], version: int) -> M:
+def read_versioned[M: BaseModel](path: Path, model: type[M], version: int) -> M:
     """A JSON file whose format is no newer than `version`."""
     try:
         match document := json.loads(path.read_bytes()):

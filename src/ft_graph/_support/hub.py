@@ -51,7 +51,7 @@ class ModelFiles:
     adapter: Path | None = None
 
     @classmethod
-    def find(cls, name: str, *, weights: bool = False) -> "ModelFiles":
+    def find(cls, name: str, *, weights: bool = False) -> ModelFiles:
         patterns = WITH_WEIGHTS if weights else SMALL_FILES
         files = cls(fetch(name, patterns))
         if adapter := files.read("adapter_config.json"):

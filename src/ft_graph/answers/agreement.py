@@ -42,7 +42,7 @@ def same_parts(a: Answer, b: Answer, algebra: Algebra) -> bool:
         return False  # "No, Tom is taller" and "No, Sam is taller"
     equal = Equality(algebra).answers
     one, other = ([part for part in x.earlier if not equal(part, x.measured or x.text)] for x in (a, b))
-    return len(one) == len(other) and all(map(equal, one, other))
+    return len(one) == len(other) and all(map(equal, one, other, strict=True))
 
 
 def same_words(a: Answer | str, b: Answer | str) -> bool:

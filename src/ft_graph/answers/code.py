@@ -55,7 +55,7 @@ def parse_python(code: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # such as for an invalid escape sequence
             return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return None
 
 

@@ -48,8 +48,8 @@ class Context(NamedTuple):
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
 
-    def allows(self, other: "Context") -> bool:
-        return self.senses == other.senses and all(map(one_says_less, self[1:], other[1:]))
+    def allows(self, other: Context) -> bool:
+        return self.senses == other.senses and all(map(one_says_less, self[1:], other[1:], strict=True))
 
 
 class Answer(NamedTuple):

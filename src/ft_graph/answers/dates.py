@@ -29,7 +29,7 @@ class Date(NamedTuple):
     ambiguous: bool  # 04/11/2023 is in April or in November, so it equals only itself
     weekday: str | None
 
-    def matches(self, other: "Date") -> bool:
+    def matches(self, other: Date) -> bool:
         return self[:-1] == other[:-1] and len({self.weekday, other.weekday} - {None}) <= 1
 
 
@@ -39,7 +39,7 @@ class Clock(NamedTuple):
     second: int
     style: Literal["plain", "am/pm", "24-hour"]
 
-    def matches(self, other: "Clock") -> bool:
+    def matches(self, other: Clock) -> bool:
         hours = 12 if {self.style, other.style} == {"plain", "am/pm"} else 24  # "pm" may be left out
         return (self.hour - other.hour) % hours == 0 and self[1:3] == other[1:3]
 

@@ -91,7 +91,10 @@ class Equality:
                     return self._relations(Relation(name, sign, high.latex), b)
                 return high == INFINITY and self._relations(Relation(low.latex, sign, name), b)
             case Named(name, Group("tuple", items)), Group("list") if name.startswith("("):
-                return self._any_order(list(map(Named, name.strip("()").split(","), items)), b.items)
+                names = name.strip("()").split(",")
+                return len(names) == len(items) and self._any_order(
+                    [*map(Named, names, items, strict=True)], b.items
+                )
             case Named(), _:
                 return self.values(a.value, b)
             case Option(letter, None), Quantity(latex):
@@ -172,7 +175,7 @@ class Equality:
         return a.kind == b.kind and self._in_order(a.items, b.items)
 
     def _in_order(self, a: Sequence[Value], b: Sequence[Value]) -> bool:
-        return len(a) == len(b) and all(map(self.values, a, b))
+        return len(a) == len(b) and all(map(self.values, a, b, strict=True))
 
     def _any_order(self, a: Sequence[Value], b: Sequence[Value]) -> bool:
         if len(a) != len(b):

@@ -10,9 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 PROGRAM, TESTS = "<program>", "<tests>"
 _JUDGE = "__judge__"
@@ -120,11 +118,11 @@ class Judge:
             self.failures.append(f"The assertion on line {line} of the tests failed.")
         return holds
 
-    def checked(self, value: T) -> T:
+    def checked[T](self, value: T) -> T:
         self.has_checked = True
         return value
 
-    def compared(self, value: T) -> T:
+    def compared[T](self, value: T) -> T:
         for part in _parts(value):
             name = type(part).__name__
             if _equals_anything(part) and not (name == "_ANY" and "ANY" in self.tests):  # unittest.mock's

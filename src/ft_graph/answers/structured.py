@@ -31,10 +31,10 @@ class Structure:
     written: Any
     marked: Any
 
-    def equals(self, other: "Structure") -> bool:
+    def equals(self, other: Structure) -> bool:
         return self.source == other.source and bool(self.marked == other.marked)
 
-    def conflicts(self, other: "Structure") -> bool:
+    def conflicts(self, other: Structure) -> bool:
         return self.source == other.source and _conflict(self.marked, other.marked)
 
     def can_conflict(self) -> bool:
@@ -65,7 +65,7 @@ def read_json(text: str, schema: Schema | None) -> Structure | None:
     fenced = _FENCED.fullmatch(text.strip())
     try:
         value = json.loads(fenced[1] if fenced else text, parse_constant=str)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     if _is_too_deep(value):
         return None
@@ -143,7 +143,7 @@ def _conflict(a: Any, b: Any) -> bool:
             if all(isinstance(item, Fixed) and item.kind != "enum" for item in (*a, *b)):
                 return bool(a != b)  # a vector: order and length count
             if len(a) == len(b) and len(set(map(type, a))) > 1 and len(set(map(type, b))) > 1:
-                return any(map(_conflict, a, b))  # a record, such as ["apples", 3]
+                return any(map(_conflict, a, b, strict=True))  # a record, such as ["apples", 3]
             # Other items may come in any order, and one side may have more of them.
             return max(len(a), len(b)) <= _LONGEST_CROSS_CHECK and _each_has_an_outlier(a, b)
     return False

@@ -33,7 +33,7 @@ class Option:
     """A multiple-choice letter, and the option's content where that was repeated."""
 
     letter: str
-    content: "Value | None" = None
+    content: Value | None = None
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ class Group:
     """Several values. A list is one written without brackets; a matrix is a group of rows."""
 
     kind: Literal["list", "set", "union", "tuple", "ratio", "range", "matrix"]
-    items: "tuple[Value, ...]"
+    items: tuple[Value, ...]
 
 
 @dataclass(frozen=True)
 class Interval:
     brackets: str
-    low: "Value"
-    high: "Value"
+    low: Value
+    high: Value
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Named:
     """`x = 3` or `x > 3`: a value or a range, and what it is the value or range of."""
 
     name: str
-    value: "Value"
+    value: Value
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ class Metrics:
         self._tokens = Counter("tokens", "Tokens that finished turns sampled.", ["branch"], **own)
         self._wait = Histogram("first_text_seconds", "Time to the answer's start.", buckets=SECONDS, **own)
 
-    async def watch(self, parts: Any) -> AsyncGenerator[Any, None]:
+    async def watch(self, parts: Any) -> AsyncGenerator[Any]:
         """The same parts of a graph's stream, among which are its `messages`."""
         start: float | None = time.perf_counter()
         async with aclosing(parts):

@@ -6,7 +6,7 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
-YOUNG_OBJECTS = 20_000  # between two collections; Python's 700 would have a turn's objects traced many times
+YOUNG_OBJECTS = 20_000  # between two collections; at Python's 2,000, a turn's objects are traced many times
 
 
 def serve(app: FastAPI, **settings: Any) -> None:

@@ -65,7 +65,7 @@ class Backend(Protocol):
     async def context_window(self) -> int:
         """The most tokens that a prompt and its continuation can hold together."""
 
-    def generate(self, request: Request) -> AsyncGenerator[Delta, None]:
+    def generate(self, request: Request) -> AsyncGenerator[Delta]:
         """Streams a continuation to its last delta, or raises. Closing the stream stops the decoding."""
 
     async def logprobs(self, request: Request) -> dict[str, float] | None:

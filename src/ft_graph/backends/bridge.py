@@ -2,24 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from ft_graph._support.blocking import background_loop
 from ft_graph.backends.base import Delta
 
-T = TypeVar("T")
-U = TypeVar("U")
 Emit = Callable[[Delta], None]
 
 
-def in_background(work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+def in_background[T](work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
     """Starts `work` on the background loop. Cancelling the future cancels the work."""
     return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, background_loop.get()))
 
 
-async def relay(
+async def relay[T, U](
     produce: Callable[[Callable[[T], None]], Coroutine[Any, Any, None]], join: Callable[[list[T]], U]
-) -> AsyncGenerator[U, None]:
+) -> AsyncGenerator[U]:
     """Yields what `produce` emits on the background loop. A slow reader gets several parts joined."""
     loop, arrived, pile = asyncio.get_running_loop(), asyncio.Event(), list[T]()
 

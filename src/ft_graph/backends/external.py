@@ -47,7 +47,7 @@ class ExternalBackend(ABC):
     async def _score_logprobs(self, request: Request, checkpoint: ServedCheckpoint) -> dict[int, float]:
         """After a codebook prompt: the log-probabilities of the likeliest token and of the score's two."""
 
-    async def generate(self, request: Request) -> AsyncGenerator[Delta, None]:
+    async def generate(self, request: Request) -> AsyncGenerator[Delta]:
         request.check(await self.context_window(), self.checkpoint)
         sampling = sampling_settings(request, (await self.dialect.aget()).vocabulary.end_ids)
         # An engine takes only so many stop strings, and looks for none until `min_tokens`.

@@ -91,7 +91,7 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"No policy was shown to stay within --token-budget {goal.token_budget:g}.{stale}")
 
 
-def _unseen_trials(run: "Run") -> list["Trial"]:
+def _unseen_trials(run: Run) -> list[Trial]:
     """A bound on questions that the checkpoint has learnt would promise nothing of others."""
     from ft_graph.errors import InputError
 

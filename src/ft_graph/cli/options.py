@@ -76,7 +76,7 @@ def add_graph_arguments(parser: ArgumentParser) -> None:
     add_policy_arguments(parser)
 
 
-def graph_of(arguments: Namespace) -> "ReasoningGraph":
+def graph_of(arguments: Namespace) -> ReasoningGraph:
     from ft_graph.graph.builder import create_graph
 
     policy = policy_of(arguments)
@@ -91,7 +91,7 @@ def backend_options(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in where.items() if value} | dict(arguments.option)
 
 
-def policy_of(arguments: Namespace) -> "Policy":
+def policy_of(arguments: Namespace) -> Policy:
     from ft_graph.policy import Policy
 
     given = {name: value for name in POLICY_FLAGS if (value := getattr(arguments, name, None)) is not None}
@@ -101,7 +101,7 @@ def policy_of(arguments: Namespace) -> "Policy":
     return policy.replace(**given)
 
 
-def _strategy(name: str, checkpoint: str | None) -> "Strategy":
+def _strategy(name: str, checkpoint: str | None) -> Strategy:
     from ft_graph.errors import InputError
     from ft_graph.evaluation.report.usage import RUNNABLE
     from ft_graph.evaluation.strategies import Strategy

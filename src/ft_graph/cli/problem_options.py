@@ -29,7 +29,7 @@ def add_problem_arguments(parser: ArgumentParser, *, split: str | None = None) -
     group.add_argument("--run-code", action="store_true", help="allow running model-written code to grade it")
 
 
-def problems_of(arguments: Namespace) -> list["Problem"]:
+def problems_of(arguments: Namespace) -> list[Problem]:
     from ft_graph.evaluation.problems import read_problems
 
     columns: dict[str, str] = {}

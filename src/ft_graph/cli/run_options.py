@@ -28,7 +28,7 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     options.add_policy_arguments(parser, strategy=False)
 
 
-def run_of(arguments: Namespace) -> tuple["Run", Path]:
+def run_of(arguments: Namespace) -> tuple[Run, Path]:
     """The run, and the folder for what is made of it."""
     from ft_graph.evaluation.runs import MANIFEST
 
@@ -37,7 +37,7 @@ def run_of(arguments: Namespace) -> tuple["Run", Path]:
     return run, arguments.out or run.folder
 
 
-def strategies_of(arguments: Namespace) -> tuple[list["Strategy"], list["Strategy"]]:
+def strategies_of(arguments: Namespace) -> tuple[list[Strategy], list[Strategy]]:
     """Those that `--strategies` names, and the one in the policy file."""
     from ft_graph.evaluation.strategies import Strategy
 
@@ -46,7 +46,7 @@ def strategies_of(arguments: Namespace) -> tuple[list["Strategy"], list["Strateg
     return [Strategy.parse(text) for text in arguments.strategies or ()], from_file
 
 
-def _live(arguments: Namespace, source: Path) -> "Run":
+def _live(arguments: Namespace, source: Path) -> Run:
     from ft_graph.evaluation.problems import read_problems
     from ft_graph.evaluation.replay import Identity
     from ft_graph.evaluation.runs import Manifest, Run
@@ -77,7 +77,7 @@ def _live(arguments: Namespace, source: Path) -> "Run":
     )
 
 
-def _replay(arguments: Namespace, folder: Path) -> "Run":
+def _replay(arguments: Namespace, folder: Path) -> Run:
     from ft_graph.errors import InputError
     from ft_graph.evaluation.runs import Manifest, Run
 

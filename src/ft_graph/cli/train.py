@@ -80,7 +80,7 @@ def run(arguments: Namespace) -> None:
     )
 
 
-def teacher_of(name: str | None) -> "str | BaseChatModel | None":
+def teacher_of(name: str | None) -> str | BaseChatModel | None:
     from ft_graph.errors import InputError, explain
 
     if not name or ":" not in name or Path(name).expanduser().is_dir():

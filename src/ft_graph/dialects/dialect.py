@@ -23,7 +23,7 @@ class Dialect:
     generation_config: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, name: str, family: Family | None = None) -> "Dialect":
+    def load(cls, name: str, family: Family | None = None) -> Dialect:
         """Reads a model's tokenizer and chat template. It touches no weights and imports no torch."""
         from transformers import PreTrainedTokenizerFast
 

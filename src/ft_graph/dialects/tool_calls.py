@@ -207,7 +207,7 @@ def _in_code(before: str) -> bool:
 def _after_json(text: str, start: int) -> int | None:
     try:
         return _JSON.raw_decode(text, start)[1]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

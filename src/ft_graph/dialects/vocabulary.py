@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from tokenizers import Tokenizer
-
-T = TypeVar("T")
 
 # Unicode noncharacters. A marker with this inside it is no marker to a template, and the text is
 # tokenised in two parts around it, so it is none to the model either.
@@ -26,7 +24,7 @@ class Vocabulary:
             "(?=" + "|".join(map(re.escape, {*markers, *MARKERS, MASK})) + ")(.)"
         )
 
-    def quote(self, value: T) -> T:
+    def quote[T](self, value: T) -> T:
         """Makes every control marker in a string, or anywhere in a JSON value, ordinary text."""
         quoted: Any = value
         match value:

@@ -3,9 +3,7 @@
 import asyncio
 import selectors
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 STEP = 2.0**-20  # the loop's time for one token: exact in binary, and well above asyncio's resolution
 
@@ -31,7 +29,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def time(self) -> float:
         return self._skipper.now
 
-    def run_in_executor(self, executor: Any, func: Callable[..., T], *args: Any) -> asyncio.Future[T]:  # type: ignore[override]
+    def run_in_executor[T](self, executor: Any, func: Callable[..., T], *args: Any) -> asyncio.Future[T]:  # type: ignore[override]
         """Runs it at once, since time would race ahead of a thread."""
         future = self.create_future()
         try:
@@ -41,7 +39,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return future
 
 
-def run_virtually(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_virtually[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """As `asyncio.run`, with replayed passes taking one step a token and no real time."""
     with asyncio.Runner(loop_factory=VirtualLoop) as runner:
         return runner.run(coroutine)

@@ -4,12 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
-from typing import TypeVar
 
 from ft_graph.evaluation.intervals import Estimate, paired, wilson
 from ft_graph.evaluation.outcomes import Outcome
-
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -130,7 +127,7 @@ def by_question(outcomes: Iterable[Outcome]) -> Iterable[list[Outcome]]:
     return grouped(outcomes, lambda each: each.trial.problem.question).values()
 
 
-def grouped(outcomes: Iterable[Outcome], key: Callable[[Outcome], K]) -> dict[K, list[Outcome]]:
+def grouped[K: Hashable](outcomes: Iterable[Outcome], key: Callable[[Outcome], K]) -> dict[K, list[Outcome]]:
     groups = defaultdict(list)
     for outcome in outcomes:
         groups[key(outcome)].append(outcome)

@@ -6,7 +6,7 @@ All that leans on LangGraph's private parts is here: `V3_EVENTS` and `ReasoningG
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.config import get_config
@@ -23,13 +23,11 @@ from ft_graph.nodes.turn import Setup, Turn
 from ft_graph.policy import Policy
 from ft_graph.relay import in_own_task
 
-T = TypeVar("T")
-
 V3_EVENTS = "__pregel_stream_messages_v2"  # set in `configurable` under `stream_events(version="v3")`
 TASKS = 16  # room for a turn's branches, and the checkpoints that are saved beside them
 
 
-class Step(Runnable[State, T], Generic[T]):
+class Step[T](Runnable[State, T]):
     """A function and its async twin. `RunnableLambda` would add a run of its own to every trace."""
 
     def __init__(self, name: str, run: Callable[[State], T], arun: Callable[[State], Awaitable[T]]) -> None:
@@ -66,7 +64,7 @@ class ReasoningGraph(Batches, CompiledStateGraph[State, Any, Any, MessagesState]
     """A compiled graph whose runs stop decoding when they are closed, cancelled or interrupted."""
 
     @classmethod
-    def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> "ReasoningGraph":
+    def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any]) -> ReasoningGraph:
         graph = object.__new__(cls)  # `StateGraph.compile` takes no class to build
         vars(graph).update(vars(compiled))
         return graph

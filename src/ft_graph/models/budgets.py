@@ -13,7 +13,7 @@ class Budgets(NamedTuple):
     thinking: int
     answer: int
 
-    def under(self, ask: Pass) -> "Budgets":
+    def under(self, ask: Pass) -> Budgets:
         """These as the defaults for what the pass does not set."""
         return Budgets(ask.policy.thinking_budget or self.thinking, ask.answer_budget or self.answer)
 

@@ -80,7 +80,7 @@ async def judged(progress: Progress, check: Check, first: Draft, second: Draft |
     )
     try:
         said = await model.generate(ask, lambda piece: progress.note(piece._replace(text=""), lane=0))
-    except (BackendError, PromptTooLongError):  # the turn can do without
+    except BackendError, PromptTooLongError:  # the turn can do without
         return check
     confirms = re.match(r"\W*yes\b" if suspicion == "agree" else r"\W*no\b", said["text"], re.IGNORECASE)
     return check | {"verdict": suspicion} if confirms else check

@@ -45,11 +45,11 @@ class Turn:
     began: float = field(default_factory=lambda: time.time())
 
     @classmethod
-    def begin(cls, setup: Setup, state: State, context: object, *streams: Any) -> "Turn":
+    def begin(cls, setup: Setup, state: State, context: object, *streams: Any) -> Turn:
         return cls(setup, setup.policy.under(context), state["messages"], f"ft-{uuid4()}", *streams)
 
     @classmethod
-    def resume(cls, setup: Setup, state: State, context: object, *streams: Any) -> "Turn":
+    def resume(cls, setup: Setup, state: State, context: object, *streams: Any) -> Turn:
         plan = state["plan"]
         turn = cls(
             setup, Policy.model_validate(plan["policy"]), state["messages"], plan["message_id"], *streams

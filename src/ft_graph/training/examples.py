@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     """[rows, tokens, H] as they enter layer L, where those are known."""
 
     @classmethod
-    def of(cls, examples: Sequence[Example], indices: list[int], device: torch.device) -> "Batch":
+    def of(cls, examples: Sequence[Example], indices: list[int], device: torch.device) -> Batch:
         rows = [examples[index] for index in indices]
         width = math.ceil(max(row.length for row in rows) / WIDTH_STEP) * WIDTH_STEP
         ids = [[*row.prefix, *row.span] + [0] * (width - row.length) for row in rows]

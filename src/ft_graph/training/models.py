@@ -46,7 +46,7 @@ class Models:
         thinker: Name | Model | None,
         teacher: Name | Model | BaseChatModel | None,
         options: dict[str, Any],
-    ) -> "Models":
+    ) -> Models:
         """A server holds one model, so `base_url` is the thinking model's, and the others run here."""
         local = {} if options.get("base_url") else options
         thinker = thinker or base

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from accelerate import PartialState
 from tqdm import tqdm
@@ -11,15 +11,13 @@ from ft_graph._support.blocking import blocking
 from ft_graph.errors import PromptTooLongError
 from ft_graph.evaluation.problems import Problem
 
-T = TypeVar("T")
 
-
-def track(items: Collection[T], name: str, done: int = 0) -> Iterator[T]:
+def track[T](items: Collection[T], name: str, done: int = 0) -> Iterator[T]:
     yield from _bar(name, done + len(items), iterable=items, initial=done)
 
 
 @blocking
-async def for_each(
+async def for_each[T](
     problems: Sequence[Problem], work: Callable[[Problem], Awaitable[T]], name: str, concurrency: int
 ) -> list[T]:
     """Works on many problems at once, so that the backend can batch them. The first error stops them all."""

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from pydantic import TypeAdapter, ValidationError
@@ -35,7 +34,6 @@ from ft_graph.training.workspace import Workspace
 
 logger = logging.getLogger("ft_graph")
 
-T = TypeVar("T")
 Hints = dict[str, Hint]  # by question
 HINTS, PAIRS = TypeAdapter(Hints), TypeAdapter(list[Pair])
 
@@ -198,7 +196,7 @@ class Run:
                 state.unlink()
 
 
-def read(adapter: TypeAdapter[T], path: Path) -> T:
+def read[T](adapter: TypeAdapter[T], path: Path) -> T:
     try:
         return adapter.validate_json(path.read_bytes())
     except ValidationError as error:

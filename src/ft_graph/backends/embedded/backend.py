@@ -33,7 +33,7 @@ class EmbeddedBackend:
     async def context_window(self) -> int:
         return (await self.engine.aget()).window
 
-    async def generate(self, request: Request) -> AsyncGenerator[Delta, None]:
+    async def generate(self, request: Request) -> AsyncGenerator[Delta]:
         vocabulary, grammar = (await self.dialect.aget()).vocabulary, None
         if request.schema is not None:
             from ft_graph.backends.embedded.grammar import Grammar
@@ -72,7 +72,7 @@ class EmbeddedBackend:
         if engine := self.engine.take():
             engine.close()
 
-    async def _sequence(self, request: Request, grammar: "Grammar | None" = None) -> Sequence:
+    async def _sequence(self, request: Request, grammar: Grammar | None = None) -> Sequence:
         engine = await self.engine.aget()
         request.check(engine.window, self.checkpoint)
         adapter = await engine.adapter(*self.checkpoint) if request.codebook and self.checkpoint else None
@@ -86,7 +86,7 @@ class EmbeddedBackend:
 
     async def _follow(
         self, sequence: Sequence
-    ) -> AsyncGenerator[tuple[list[int], Literal["stop", "length"] | None], None]:
+    ) -> AsyncGenerator[tuple[list[int], Literal["stop", "length"] | None]]:
         """Runs a sequence, yielding what is new since the last look: a busy reader gets larger chunks."""
         engine, seen = await self.engine.aget(), len(sequence.tokens)
         engine.submit(sequence)
@@ -109,10 +109,10 @@ class EmbeddedBackend:
 
 
 @cache
-def _engine(name: str, dialect: Lazy[Dialect], options: Options) -> "Lazy[Engine]":
+def _engine(name: str, dialect: Lazy[Dialect], options: Options) -> Lazy[Engine]:
     """One engine a process for the same weights and settings."""
 
-    def start() -> "Engine":
+    def start() -> Engine:
         from ft_graph.backends.embedded.engine import Engine
 
         return Engine(name, dialect.get().vocabulary, options)

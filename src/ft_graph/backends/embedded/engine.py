@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
-from typing import TypeVar
 
 import torch
 
@@ -28,8 +27,6 @@ from ft_graph.dialects.vocabulary import Vocabulary
 from ft_graph.errors import BackendError, InputError, ModelError, explain
 from ft_graph.latent.checkpoint import Checkpoint
 from ft_graph.latent.identity import identify
-
-T = TypeVar("T")
 
 
 class Engine:
@@ -74,7 +71,7 @@ class Engine:
             )
         self._inbox.put(work)
 
-    def _call(self, work: Callable[[], T]) -> Future[T]:
+    def _call[T](self, work: Callable[[], T]) -> Future[T]:
         """Does work on the engine's thread. A second thread in torch would start a second, rival CPU pool."""
         return deferred(work, self._post)
 

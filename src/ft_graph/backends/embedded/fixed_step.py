@@ -98,7 +98,7 @@ class FixedStep:
         tokens.copy_(self.sampler(self.logits, self.settings, positions, self.present))
         self.present.scatter_(1, tokens[:, None], True)
 
-    def capture(self, pool: "torch.cuda._POOL_HANDLE", side: torch.cuda.Stream) -> None:
+    def capture(self, pool: torch.cuda._POOL_HANDLE, side: torch.cuda.Stream) -> None:
         """Compiles and records the step. It runs on padding rows, so no sequence's cache is touched."""
         self.run = torch.compile(run_layer, dynamic=False, fullgraph=True)
         self.load([])

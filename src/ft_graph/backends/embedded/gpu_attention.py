@@ -43,7 +43,7 @@ class FlashLayout(NamedTuple):
     )
 
     @classmethod
-    def of(cls, extents: list[Extent], device: torch.device) -> "FlashLayout":
+    def of(cls, extents: list[Extent], device: torch.device) -> FlashLayout:
         starts, lengths, new, _ = zip(*extents, strict=True)
         columns = [*starts, starts[-1] + lengths[-1]], lengths, [0, *accumulate(new)]
         indices = [torch.tensor(each, dtype=torch.int32, device=device) for each in columns]

@@ -20,7 +20,7 @@ class Rotary(NamedTuple):
     sin: Tensor
 
     @classmethod
-    def of(cls, cos: Tensor, sin: Tensor) -> "Rotary":
+    def of(cls, cos: Tensor, sin: Tensor) -> Rotary:
         half = sin[0, :, None, : sin.shape[-1] // 2]
         return cls(cos[0, :, None], torch.cat([-half, half], -1))
 

@@ -23,7 +23,7 @@ class Settings(NamedTuple):
     may_end_at: Tensor
 
     @classmethod
-    def of(cls, sequences: list[Sequence], device: torch.device) -> "Settings":
+    def of(cls, sequences: list[Sequence], device: torch.device) -> Settings:
         floats, integers = [], []
         for sequence in sequences:
             r = sequence.request

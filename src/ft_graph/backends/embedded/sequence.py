@@ -20,17 +20,17 @@ class Sequence:
     """The engine's thread appends tokens and then sets `finish`; the caller's event loop only reads."""
 
     request: Request
-    grammar: "Grammar | None" = None
-    adapter: "Adapter | None" = None
-    scorer: "Adapter | None" = None
+    grammar: Grammar | None = None
+    adapter: Adapter | None = None
+    scorer: Adapter | None = None
     wanted_logprobs: int = 0
 
     tokens: list[int] = field(init=False)
     """The prompt, then what has been sampled."""
     seed: int = field(init=False)
-    span: "Span" = field(init=False)
+    span: Span = field(init=False)
     finish: Literal["stop", "length"] | Exception | None = None
-    states: "list[Tensor]" = field(default_factory=list)
+    states: list[Tensor] = field(default_factory=list)
     score: float = 0.0
     logprobs: dict[int, float] = field(default_factory=dict)
     penalised: set[int] = field(default_factory=set)
@@ -84,7 +84,7 @@ class Sequence:
         below = self.adapter.layer if self.adapter and len(self.span.tokens) >= self.hidden.stop else 0
         return [len(self.hidden)] * below + [0] * (layers - below)
 
-    def reusable(self, source: "Span | None", shared: int) -> int:
+    def reusable(self, source: Span | None, shared: int) -> int:
         """How much of a cached prefix it can start from."""
         if self.hidden and self.is_scored:  # `paper`'s router reads the state of every token
             return 0

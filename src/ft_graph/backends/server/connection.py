@@ -4,15 +4,13 @@ import asyncio
 import random
 import re
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import openai
 
 from ft_graph.backends.server.options import Settings
 from ft_graph.backends.server.replies import Card, Chunk, Listing, Unfinished
 from ft_graph.errors import BackendError, FTGraphError, InputError, ModelError, PromptTooLongError, explain
-
-T = TypeVar("T")
 
 CONNECT_TIMEOUT = 5.0
 FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.5, 8.0, 60.0
@@ -76,7 +74,7 @@ class Connection:
                     deadline.reschedule(loop.time() + patience)
                     receive(event)
 
-    async def retry(self, attempt: Callable[[], Awaitable[T]], *, begun: Callable[[], bool] = bool) -> T:
+    async def retry[T](self, attempt: Callable[[], Awaitable[T]], *, begun: Callable[[], bool] = bool) -> T:
         """Runs `attempt` until it succeeds, fails for good, or has `begun` to give text."""
         tries = 1
         while True:

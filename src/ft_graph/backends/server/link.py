@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from ft_graph._support.blocking import Lazy, background_loop
 from ft_graph.backends.server.connection import Connection
@@ -15,16 +15,13 @@ class Connected(Protocol):
     def connection(self) -> Connection: ...
 
 
-Served = TypeVar("Served", bound=Connected)
-
-
-class Link(Lazy[Served]):
+class Link[Served: Connected](Lazy[Served]):
     @contextmanager
     def watching(self, served: Served) -> Iterator[None]:
         """A server that has failed may come back with another model, so it is then looked at afresh."""
         try:
             yield
-        except (BackendError, ModelError):
+        except BackendError, ModelError:
             self.forget(served)
             raise
 

@@ -20,7 +20,7 @@ from ft_graph.latent.config import Located
 if TYPE_CHECKING:
     from ft_graph.backends.vllm.engine import Engine
 
-_engines: dict[object, "Lazy[Engine]"] = {}
+_engines: dict[object, Lazy[Engine]] = {}
 
 
 class VLLMBackend(ExternalBackend):
@@ -58,7 +58,7 @@ class VLLMBackend(ExternalBackend):
             return await fetch_logprobs(engine, request.prompt, checkpoint)
 
     @asynccontextmanager
-    async def _running(self) -> AsyncIterator["Engine"]:
+    async def _running(self) -> AsyncIterator[Engine]:
         """An engine that has died is cleared away, so that the next request starts a new one."""
         engine = await self.engine.aget()
         try:
@@ -69,8 +69,8 @@ class VLLMBackend(ExternalBackend):
             raise
 
 
-async def start(name: str, checkpoint: ServedCheckpoint | None, arguments: dict[str, Any]) -> "Engine":
-    def build() -> "Engine":
+async def start(name: str, checkpoint: ServedCheckpoint | None, arguments: dict[str, Any]) -> Engine:
+    def build() -> Engine:
         os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")  # the program's output is its own
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         from ft_graph.backends.vllm.engine import Engine
@@ -87,9 +87,7 @@ async def start(name: str, checkpoint: ServedCheckpoint | None, arguments: dict[
     return engine
 
 
-async def fetch_logprobs(
-    engine: "Engine", prompt: list[int], checkpoint: ServedCheckpoint
-) -> dict[int, float]:
+async def fetch_logprobs(engine: Engine, prompt: list[int], checkpoint: ServedCheckpoint) -> dict[int, float]:
     logprobs = await engine.logprobs(prompt, checkpoint.scoring, codebook=True)
     checkpoint.check_signature(logprobs, "vLLM")
     return logprobs

@@ -51,7 +51,7 @@ class Engine:
         *,
         codebook: bool,
         schema: dict[str, Any] | None = None,
-    ) -> AsyncGenerator[CompletionOutput, None]:
+    ) -> AsyncGenerator[CompletionOutput]:
         """Closing it aborts the request."""
         try:
             grammar = None if schema is None else StructuredOutputsParams(json=schema)

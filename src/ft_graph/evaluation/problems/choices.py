@@ -83,7 +83,7 @@ def _scored(scores: Any, row: Row, columns: Columns) -> Options:
         return Options([])
     try:
         scored = {prose(option): float(score) for option, score in scores.items() if score is not None}
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise InputError('target_scores must give each option a number, as in {"yes": 1, "no": 0}') from None
     best = max(scored.values(), default=0)
     if not best > 0:

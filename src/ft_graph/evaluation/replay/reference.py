@@ -17,7 +17,7 @@ class Reference(NamedTuple):
     """Tokens, and those of them that were reasoning."""
 
     @classmethod
-    async def of(cls, turn: Turn) -> "Reference":
+    async def of(cls, turn: Turn) -> Reference:
         progress = Progress(turn, "thinking")
         draft = await progress.run(turn.setup.model, turn.ask("thinking", sample=SAMPLE))
         return cls(

@@ -41,7 +41,7 @@ class LangChainChat:
         ]
         return json.dumps(settings, sort_keys=True, default=lambda value: type(value).__name__)
 
-    async def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said, None]:
+    async def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said]:
         usage: UsageMetadata | None = None
         try:
             messages = list(written(one_system(ask.messages)))

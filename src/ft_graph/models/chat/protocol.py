@@ -22,7 +22,7 @@ class Said(NamedTuple):
 
 
 class Chat(Protocol):
-    def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said, None]:
+    def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said]:
         """The reply to `ask.messages` as they are. Closing the stream stops the decoding."""
 
     async def context_window(self) -> int | None: ...

@@ -51,7 +51,7 @@ class Served(NamedTuple):
     kind: Kind
     window: int | None
 
-    async def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said, None]:
+    async def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said]:
         produce = partial(self._converse, self._body(ask, logprobs), affinity_of(ask))
         async with aclosing(relay(produce, list[Said])) as piles:
             async for pile in piles:
@@ -105,7 +105,7 @@ class ChatServer:
         self.options = Options.read(options)
         self._served = _served(name, self.options)
 
-    async def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said, None]:
+    async def stream(self, ask: Pass, *, logprobs: bool = False) -> AsyncGenerator[Said]:
         served = await self._served.aget()
         with self._served.watching(served):
             async with aclosing(served.stream(ask, logprobs=logprobs)) as stream:
