@@ -3,8 +3,8 @@
 python -m benchmarks.savings.router DATA                replays the committed recording, with no model
 python -m benchmarks.savings.router DATA --model NAME   trains and measures, and resumes if it is run again
 
-The log has no gold. One router learns from other turns alone. Five more also learn from four fifths of the
-graded test turns, and each is tried on the fifth that it lacks.
+The graded turns are made a log with no gold. Five routers each learn from four fifths of it, and are tried on
+the fifth that they lack.
 """
 
 import asyncio
@@ -23,15 +23,14 @@ from ft_graph.cli.options import backend_options
 from ft_graph.evaluation.recording import Score
 from ft_graph.evaluation.strategies import Strategy
 from ft_graph.latent.checkpoint import Checkpoint
-from ft_graph.latent.config import NO_SCORE
+from ft_graph.latent.config import read_score
 from ft_graph.training import labels
 from ft_graph.training.from_runs import prefill_states
 from ft_graph.training.models import Models
 from ft_graph.training.routing import fit_with_care
 from ft_graph.training.settings import Settings
 
-ALONE, CROSSED = "other turns", "other turns and folds"
-FOLDS = 5
+GRADED, FOLDS = KINDS[1:], 5
 
 
 class Verdict(NamedTuple):
@@ -43,8 +42,8 @@ class Verdict(NamedTuple):
         return self.margin
 
 
-def key(model, lessons, turn):
-    return f"{model.identity.weights} {lessons} {turn.id}"
+def key(model, turn):
+    return f"{model.identity.weights} router {turn.id}"
 
 
 def label(run, trials):
@@ -53,35 +52,24 @@ def label(run, trials):
         return labels.labelled(run, trials)
 
 
-def record_scores(model, others, tests, arguments):
-    """What `train_router` does, with each turn labelled and read once for all six routers."""
-    turns, settings = others + tests, Settings()
-    models = Models.of(model.name, None, None, None, backend_options(arguments))
+def record_scores(model, turns, arguments):
+    """What `train_router` does, with each turn labelled and read once for all the routers."""
+    models, settings = Models.of(model.name, None, None, None, backend_options(arguments)), Settings()
     with logged(model, turns, reference=0) as run:
-        trials = dict(zip((turn.id for turn in turns), run.trials(), strict=True))
-        pairs = label(run, [trials[turn.id] for turn in others + [each for each in tests if each.gold]])
-        states = dict(zip(trials, prefill_states(run, [*trials.values()], models, settings), strict=True))
-    pairs = {
-        name: pairs[trial.problem.question]
-        for name, trial in trials.items()
-        if trial.problem.question in pairs
-    }
-    config = models.describe_router()
+        trials = run.trials()
+        by_question = label(run, trials)
+        states = prefill_states(run, trials, models, settings)
+    pairs, config = [by_question[each.problem.question] for each in trials], models.describe_router()
 
-    def scores(lessons, seen, unseen):
+    def scores(fold):
         torch.manual_seed(settings.seed)
-        checkpoint, seen = Checkpoint(config), [turn.id for turn in seen if turn.id in pairs]
-        features = checkpoint.features(torch.stack([states[each] for each in seen]))
-        router = checkpoint.add_router(settings.router.width)
-        fit_with_care(router, features, [pairs[each] for each in seen], settings.router)
-        for turn in unseen:
-            score = checkpoint.score(states[turn.id][None]).item()
-            yield Score(key=key(model, lessons, turn), score=None if score == NO_SCORE else score)
+        checkpoint, seen = Checkpoint(config), [row for row in range(len(turns)) if row % FOLDS != fold]
+        features, router = checkpoint.features(states[seen]), checkpoint.add_router(settings.router.width)
+        fit_with_care(router, features, [pairs[row] for row in seen], settings.router)
+        for turn, score in zip(turns[fold::FOLDS], checkpoint.score(states[fold::FOLDS]), strict=True):
+            yield Score(key=key(model, turn), score=read_score(score.item()))
 
-    found = list(scores(ALONE, others, tests))
-    for fold in (tests[start::FOLDS] for start in range(FOLDS)):
-        found += scores(CROSSED, others + [each for each in tests if each not in fold], fold)
-    model.recording.add(*found)
+    model.recording.add(*(score for fold in range(FOLDS) for score in scores(fold)))
 
 
 def spent(played):
@@ -93,27 +81,30 @@ def spent(played):
 def main():
     arguments = source.parser(__doc__).parse_args()
     model, kinds = source.model(arguments), read_turns(arguments.data)
-    others = kinds["more word problems"] + kinds["more chat and tools"]
-    tests, scores = [turn for kind in KINDS for turn in kinds[kind]], model.recording.scores
-    if model.live and key(model, CROSSED, tests[-1]) not in scores:
-        record_scores(model, others, tests, arguments)
+    turns, scores = [turn for kind in GRADED for turn in kinds[kind]], model.recording.scores
+    if model.live and key(model, turns[0]) not in scores:
+        record_scores(model, turns, arguments)
 
-    async def routed(player, turn, lessons):
+    async def gated(player, turn):
+        return await play(player, turn, "auto")
+
+    async def routed(player, turn):
         """The gate judges what the router leaves to it."""
-        margin = scores[key(model, lessons, turn)].score if lessons else None
+        margin = scores[key(model, turn)].score
         return await play(player, turn, "auto", None if margin is None else Verdict(margin))
 
-    print(f"| Router | {' | '.join(KINDS)} | all | Right | Against the gate, points |\n|---|{'--:|' * 7}")
+    print(f"| Routed by | {' | '.join(GRADED)} | all | Right | Against the gate, points |\n|---|{'--:|' * 6}")
     right = {}
-    for lessons in (None, ALONE, CROSSED):
+    for name, how in {"the gate": gated, "the router": routed}.items():
         if model.live:
-            asyncio.run(record(model, [(routed, turn, lessons) for turn in tests], arguments.concurrency))
-        played = dict(zip((turn.id for turn in tests), recorded(model, tests, routed, lessons), strict=True))
-        right[lessons] = [is_right(turn, played[turn.id].reply) for turn in tests if turn.gold]
-        cells = [spent([played[turn.id] for turn in kinds[kind]]) for kind in KINDS]
-        cells += [spent([*played.values()]), str(sum(right[lessons]))]
-        against = difference(right[lessons], right[None]) if lessons else ""
-        print(f"| {lessons or 'the gate'} | {' | '.join(cells)} | {against} |")
+            asyncio.run(record(model, [(how, turn) for turn in turns], arguments.concurrency))
+        played = dict(zip((turn.id for turn in turns), recorded(model, turns, how), strict=True))
+        right[how] = [is_right(turn, played[turn.id].reply) for turn in turns]
+        cells = [spent([played[turn.id] for turn in kinds[kind]]) for kind in GRADED]
+        cells += [spent([*played.values()]), str(sum(right[how]))]
+        against = difference(right[routed], right[gated]) if how is routed else ""
+        print(f"| {name} | {' | '.join(cells)} | {against} |")
+    print(f"The router leaves {sum(scores[key(model, turn)].score is None for turn in turns)} to the gate.")
 
 
 if __name__ == "__main__":

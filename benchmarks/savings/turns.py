@@ -13,7 +13,7 @@ from string import ascii_uppercase
 
 HERE = Path(__file__).parent
 KINDS = ("chat and writing", "tool calls", "word problems", "hard")
-"""The default's test turns. The file has others too, to train on or to add to them."""
+"""The default's test turns. The file has more word problems too, for LC-FT."""
 SMALL_TALK = [("user", "Hi! Do you have a minute?"), ("assistant", "Of course. What do you need?")]
 JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"}
 
