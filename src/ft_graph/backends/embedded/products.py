@@ -23,7 +23,7 @@ class Plain(nn.Module):
 
 
 class Blocked(nn.Module):
-    """bfloat16 in oneDNN's blocked layout, which a CPU reads twice as fast."""
+    """W in oneDNN's blocked layout, which a CPU reads at least twice as fast for a few rows."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
@@ -104,6 +104,14 @@ def has_bfloat16() -> bool:
     return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+def has_blocked_kernel(dtype: torch.dtype) -> bool:
+    if dtype == torch.float32:
+        return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith(
+            "AVX"
+        )
+    return dtype == torch.bfloat16 and has_bfloat16()
+
+
 def hadamard(size: int) -> Tensor:
     """Orthogonal rows of ±1, for a power of two."""
     return torch.kron(torch.tensor([[1, 1], [1, -1]]), hadamard(size // 2)) if size > 1 else torch.ones(1, 1)
@@ -114,5 +122,4 @@ def product(parts: Sequence[Tensor], bias: Tensor | None, dtype: torch.dtype, *,
     if int8:
         return Int8(parts, bias, dtype)
     weight = torch.cat([*parts]) if len(parts) > 1 else parts[0]
-    blocked = weight.is_cpu and dtype == torch.bfloat16 and has_bfloat16()
-    return (Blocked if blocked else Plain)(weight, bias)
+    return (Blocked if weight.is_cpu and has_blocked_kernel(dtype) else Plain)(weight, bias)
