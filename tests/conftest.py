@@ -1,9 +1,12 @@
 import os
 import signal
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
+
+from ft_graph.backends.embedded import EmbeddedBackend
 
 os.environ.update(LANGSMITH_TRACING="false", LANGSMITH_TRACING_V2="false", LANGCHAIN_TRACING_V2="false")
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
@@ -19,6 +22,21 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def engines_are_closed():
+    """A process keeps every model that it has loaded, and the suite's would fill the machine."""
+    backends, init = [], EmbeddedBackend.__init__
+
+    def noted(backend, *args, **options):
+        init(backend, *args, **options)
+        backends.append(backend)
+
+    with patch.object(EmbeddedBackend, "__init__", noted):
+        yield
+    for backend in backends:
+        backend.close()
 
 
 @pytest.fixture(scope="session")

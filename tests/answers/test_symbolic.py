@@ -84,6 +84,8 @@ def test_a_killed_worker_is_replaced():
 
 def test_a_plain_script_and_its_fork_get_answers_without_importing_sympy(script):
     process = script("""
+        import warnings
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded")
         warm_up()
         assert answers_equal("x+x", "2x")
         if os.fork() == 0:

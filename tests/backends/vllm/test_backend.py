@@ -59,7 +59,7 @@ def test_the_same_weights_and_settings_share_an_engine(tiny):
 def test_a_script_with_no_main_guard_runs_once_and_leaves_no_process_behind(tmp_path):
     tiny = tiny_model(tmp_path, head_dim=32, max_position_embeddings=160)  # it babbles until that is full
     example = pages.adapt(pages.IN_PROCESS, tiny).replace(
-        'backend="vllm"', 'backend="vllm", enforce_eager=True'
+        'backend="vllm"', 'backend="vllm", dtype="float32", enforce_eager=True'
     )
     report = "import psutil; print([each.pid for each in psutil.Process().children(recursive=True)])"
     (script := tmp_path / "script.py").write_text(f"print('started')\n{example}{report}")
