@@ -33,3 +33,15 @@ async def test_text_comes_before_the_error_that_followed_it():
     assert (await anext(deltas)).text == "a"
     with pytest.raises(OSError):
         await anext(deltas)
+
+
+async def test_a_producer_that_ends_before_the_reader_has_begun_loses_nothing(monkeypatch):
+    async def produce(emit):
+        emit(Delta("a", 1))
+
+    def to_its_end(work, loop, start=asyncio.run_coroutine_threadsafe):
+        (future := start(work, loop)).result()
+        return future
+
+    monkeypatch.setattr(asyncio, "run_coroutine_threadsafe", to_its_end)
+    assert [each.text async for each in relay(produce, merge)] == ["a"]

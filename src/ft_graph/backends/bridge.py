@@ -28,10 +28,15 @@ async def relay[T, U](
     def emit(part: T) -> None:
         loop.call_soon_threadsafe(arrive, part)
 
-    producing = in_background(produce(emit))
-    producing.add_done_callback(lambda _: arrived.set())
+    def end(_: object) -> None:
+        """Runs after the last part has arrived, whereas `producing` can be done before the first."""
+        ended.set()
+        arrived.set()
+
+    producing, ended = in_background(produce(emit)), asyncio.Event()
+    producing.add_done_callback(end)
     try:
-        while pile or not producing.done():
+        while pile or not ended.is_set():
             await arrived.wait()
             arrived.clear()
             if pile:

@@ -31,10 +31,11 @@ class ChatJudge:
         messages = [*conversation, Message(role="assistant", content="…"), question]
         messages = with_user(messages, prompts.ANSWER_IN_ENGLISH) if in_english else messages
         ask = replace(ask, messages=messages, longest=OPENING)
+        logprobs = self.has_logprobs  # another question may find them refused while this one is out
         try:
-            said = await self._opening(ask, logprobs=self.has_logprobs)
+            said = await self._opening(ask, logprobs=logprobs)
         except InputError as error:
-            if not self.has_logprobs or isinstance(error, PromptTooLongError):
+            if not logprobs or isinstance(error, PromptTooLongError):
                 raise
             said, self.has_logprobs = await self._opening(ask), False  # so that is what it refused
 
