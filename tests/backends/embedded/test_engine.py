@@ -1,6 +1,8 @@
 import asyncio
 import json
+import platform
 
+import psutil
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
@@ -8,6 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from ft_graph import create_graph, load_model
 from ft_graph.backends import Request
 from ft_graph.errors import BackendError, InputError, ModelError
+from tests.scripted import SMOL_135M
 from tests.tiny import SHAPE, idle, sample, tiny_model, watch
 
 
@@ -164,3 +167,13 @@ def test_an_architecture_that_would_not_be_exact_is_refused_by_name(tiny, model_
     AutoConfig.for_model(model_type, **SHAPE | changes).save_pretrained(tiny)
     with pytest.raises(ModelError, match=f"{cause}.*vLLM"):
         create_graph(tiny).invoke({"messages": ["Hi"]})
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the advice is for glibc")
+async def test_closing_gives_the_weights_back_to_the_system():
+    model, process = load_model(SMOL_135M, device="cpu", dtype="float32", max_batch=3), psutil.Process()
+    for _ in range(2):  # glibc keeps more once it has seen large blocks freed
+        await sample(model.backend, [5], 1)
+        loaded = process.memory_info().rss
+        model.close()
+    assert loaded - process.memory_info().rss > 135e6 * 4

@@ -17,6 +17,7 @@ from ft_graph.backends.embedded.adapter import Adapter
 from ft_graph.backends.embedded.cache import Cache
 from ft_graph.backends.embedded.fixed_step import FixedSteps
 from ft_graph.backends.embedded.gpu_attention import FlashLayout, has_flash
+from ft_graph.backends.embedded.memory import trim
 from ft_graph.backends.embedded.network import Network
 from ft_graph.backends.embedded.options import Options
 from ft_graph.backends.embedded.runner import Runner
@@ -43,6 +44,7 @@ class Engine:
         except BaseException:
             self._inbox.put(self._stop)
             raise
+        trim()
         atexit.register(self.close)  # a daemon thread that is killed inside torch aborts the process
 
     async def adapter(self, checkpoint: str, digest: str) -> Adapter:
@@ -58,11 +60,14 @@ class Engine:
         self._inbox.put(lambda: self.scheduler.remove(sequence))
 
     def close(self) -> None:
-        """Fails what is under way, and ends the thread."""
+        """Fails what is under way, ends the thread and frees the weights."""
         self._inbox.put(self._stop)
         self._thread.join()
         atexit.unregister(self.close)
         self._fail([*self.scheduler.running, *self.scheduler.waiting], "The embedded runtime was closed.")
+        del self.runner, self.scheduler
+        self._adapters.clear()
+        trim()
 
     def _post(self, work: Callable[[], None]) -> None:
         if self._closed or not self._thread.is_alive():

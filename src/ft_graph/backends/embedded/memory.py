@@ -1,7 +1,8 @@
-"""Advice to Linux about the pages of a tensor. Elsewhere, or where it is not taken, nothing happens."""
+"""Advice to Linux about memory. Elsewhere, or where it is not taken, nothing happens."""
 
 import ctypes
 import mmap
+import platform
 import sys
 
 import torch
@@ -30,6 +31,12 @@ def in_huge_pages(packed: Tensor) -> Tensor:
     for advice in (HUGEPAGE, COLLAPSE):
         _advise(torch.ops.mkldnn.data_ptr(packed), torch.ops.mkldnn._nbytes(packed), advice)
     return packed
+
+
+def trim() -> None:
+    """Gives back what has been freed. glibc would keep every weight of under 32 MB for its own reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _advise(address: int, size: int, advice: int) -> None:
