@@ -23,7 +23,7 @@ class Unit(NamedTuple):
     def may_stand_for(self, other: Unit) -> bool:
         """Whether it may be an amount of money that is not named in full, as in "pays 720 a year"."""
         is_bare_rate = self.labels and not self.dimension and all(each[:4] == "per " for each in self.labels)
-        is_money = other.size == 1 and other.dimension in ({(sign, 1)} for sign in _MONEY)
+        is_money = other.size == 1 and any(other.dimension == {(sign, 1)} for sign in _MONEY)
         return bool(is_bare_rate and is_money) or {self, other} == POUNDS
 
     def describes_same(self, other: Unit) -> bool:
