@@ -170,10 +170,11 @@ def test_an_architecture_that_would_not_be_exact_is_refused_by_name(tiny, model_
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the advice is for glibc")
-async def test_closing_gives_the_weights_back_to_the_system():
-    model, process = load_model(SMOL_135M, device="cpu", dtype="float32", max_batch=3), psutil.Process()
-    for _ in range(2):  # glibc keeps more once it has seen large blocks freed
+async def test_closing_gives_the_weights_back_to_the_system(tiny):
+    held = []
+    for name in (tiny, SMOL_135M, SMOL_135M):  # glibc keeps more once it has seen large blocks freed
+        model = load_model(name, device="cpu", dtype="float32")
         await sample(model.backend, [5], 1)
-        loaded = process.memory_info().rss
         model.close()
-    assert loaded - process.memory_info().rss > 135e6 * 4
+        held.append(psutil.Process().memory_info().rss)
+    assert max(held) - held[0] < 200e6  # of 540 MB
