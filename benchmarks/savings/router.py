@@ -72,10 +72,12 @@ def record_scores(model, turns, arguments):
     model.recording.add(*(score for fold in range(FOLDS) for score in scores(fold)))
 
 
-def spent(played):
-    """Mean tokens, and how many turns were answered fast."""
-    fast = sum(each.details["reason"] == "easy" for each in played)
-    return f"{fmean(each.tokens for each in played):,.0f} ({fast})"
+def cell(turns, played):
+    """Right replies / mean tokens / turns that were answered fast."""
+    replies = [played[turn.id] for turn in turns]
+    right = sum(is_right(turn, played[turn.id].reply) for turn in turns)
+    fast = sum(each.details["reason"] == "easy" for each in replies)
+    return f"{right} / {fmean(each.tokens for each in replies):,.0f} / {fast}"
 
 
 def main():
@@ -93,15 +95,14 @@ def main():
         margin = scores[key(model, turn)].score
         return await play(player, turn, "auto", None if margin is None else Verdict(margin))
 
-    print(f"| Routed by | {' | '.join(GRADED)} | all | Right | Against the gate, points |\n|---|{'--:|' * 6}")
+    print(f"| Routed by | {' | '.join(GRADED)} | all | Against the gate, points |\n|---|{'--:|' * 5}")
     right = {}
     for name, how in {"the gate": gated, "the router": routed}.items():
         if model.live:
             asyncio.run(record(model, [(how, turn) for turn in turns], arguments.concurrency))
         played = dict(zip((turn.id for turn in turns), recorded(model, turns, how), strict=True))
         right[how] = [is_right(turn, played[turn.id].reply) for turn in turns]
-        cells = [spent([played[turn.id] for turn in kinds[kind]]) for kind in GRADED]
-        cells += [spent([*played.values()]), str(sum(right[how]))]
+        cells = [cell(some, played) for some in (*map(kinds.get, GRADED), turns)]
         against = difference(right[routed], right[gated]) if how is routed else ""
         print(f"| {name} | {' | '.join(cells)} | {against} |")
     print(f"The router leaves {sum(scores[key(model, turn)].score is None for turn in turns)} to the gate.")
