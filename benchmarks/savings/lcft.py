@@ -1,7 +1,8 @@
 """LC-FT and its baselines on 200 GSM8K test questions.
 
-python -m benchmarks.savings.lcft DATA                replays the committed recording, with no model
 python -m benchmarks.savings.lcft DATA --model NAME   trains and measures, and resumes if it is run again
+
+Without --model it replays the committed recording, which holds the baselines on 50 of the questions alone.
 """
 
 import asyncio
