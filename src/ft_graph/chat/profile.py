@@ -40,7 +40,7 @@ class Profile(dict[str, Any]):
         return super().__contains__(key)
 
     def get(self, key: str, default: Any = None, /) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401
+        return self[key] if key in self else default
 
 
 def profile_of(*models: Model) -> ModelProfile:
