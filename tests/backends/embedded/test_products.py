@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from ft_graph import load_model
-from ft_graph.backends.embedded.products import Int8, exact_levels
+from ft_graph.backends.embedded.products import Int8, has_vnni
 from ft_graph.errors import InputError
 from tests.tiny import sample, tiny_model
 
@@ -25,7 +25,7 @@ def error_of(dtype=torch.float32, width=384, outlier=1):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("width", [96, 384])
 def test_each_tokens_product_is_close_whatever_its_size(dtype, width):
-    assert error_of(dtype, width) < (0.02 if exact_levels() == 127 else 0.025)  # 7 bits without VNNI
+    assert error_of(dtype, width) < (0.02 if has_vnni() else 0.025)  # 7 bits without VNNI
 
 
 def test_a_large_channel_does_not_drown_the_others():

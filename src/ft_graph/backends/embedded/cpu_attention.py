@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ft_graph.backends.embedded.arena import BLOCK, blocks_of, side_by_side
 from ft_graph.backends.embedded.attention import Extent
+from ft_graph.backends.embedded.products import multiplied_as
 
 QUERIES = 64  # tokens of a prompt whose scores are held at once
 WORTH_A_PRODUCT = 2000  # places that a sequence's guesses would look up again
@@ -104,13 +105,14 @@ def multiply(
     `mask` is [tokens, n], and true where a token does not see one of the last n keys.
     """
     tokens, groups, sharing, _ = q.shape
-    q = q.transpose(0, 1).flatten(1, 2)  # the heads that share a key act as the positions of one query
-    scores = torch.baddbmm(q[..., -1:], q[..., :-1], side_by_side(keys, start, length))
+    wide = multiplied_as(q.dtype)
+    q = q.transpose(0, 1).flatten(1, 2).to(wide)  # the heads that share a key act as one query's positions
+    scores = torch.baddbmm(q[..., -1:], q[..., :-1], side_by_side(keys, start, length).to(wide))
     scores = scores.narrow(2, start % BLOCK, length)
     by_token = scores.view(groups, tokens, sharing, -1).transpose(0, 1)
     if mask is not None:
         by_token[..., -mask.shape[1] :].masked_fill_(mask[:, None, None], -torch.inf)
-    outputs = torch.bmm(scores.softmax(-1), values.narrow(1, start, length))
+    outputs = torch.bmm(scores.softmax(-1), values.narrow(1, start, length).to(wide)).to(values.dtype)
     return outputs.view(groups, tokens, sharing, -1).transpose(0, 1).flatten(1, 2), by_token
 
 

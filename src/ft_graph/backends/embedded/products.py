@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -44,18 +45,20 @@ class Int8(nn.Module):
     def __init__(self, parts: Sequence[Tensor], bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
         height, width = sum(map(len, parts)), parts[0].shape[1]
-        self.rotation = hadamard(min(ROTATED, width & -width)).to(dtype)
-        self.bias, self.levels = bias, exact_levels()
+        # How far from its zero a byte of x may lie, and what multiplies it.
+        self.levels, kernel = (127, IntegerProduct) if has_vnni() else (63, IntegerConvolution)
+        self.bias = bias
         self.middle = torch.tensor([self.levels + 1.5])  # the zero, and a half so that truncation rounds
-        self.sums = dtype if has_bfloat16() else torch.float32  # else oneDNN has only its reference loop
+        self.sums = multiplied_as(dtype)
+        self.rotation = hadamard(min(ROTATED, width & -width)).to(self.sums)
         rounded, scales = torch.empty(height, width, dtype=torch.int8), torch.empty(height, 1)
         chunks = [rows for part in parts for rows in part.split(CHUNK)]
         sizes = list(map(len, chunks))
         for rows, out, scale in zip(chunks, rounded.split(sizes), scales.split(sizes), strict=True):
-            turned, peak = self._turn(rows.to(dtype))
+            turned, peak = self._turn(rows)
             out.copy_(turned.mul_(127 / peak.clamp_(min=1e-20)).round_())
             scale.copy_(peak / (127 * self.levels * len(self.rotation)))
-        self.product = IntegerProduct(rounded, scales[:, 0], self.levels + 1)
+        self.product = kernel(rounded, scales[:, 0], self.levels + 1)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[-2] <= TOKENS:
@@ -73,7 +76,7 @@ class Int8(nn.Module):
 
     def _turn(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The turned rows in float32, and the largest magnitude in each."""
-        turned = (x.reshape(-1, len(self.rotation)) @ self.rotation).view(x.shape).float()
+        turned = (x.to(self.sums).reshape(-1, len(self.rotation)) @ self.rotation).view(x.shape).float()
         return turned, turned.abs().amax(-1, keepdim=True)
 
 
@@ -81,10 +84,13 @@ class IntegerProduct:
     """oneDNN's product of unsigned bytes, less their zero, and signed weights."""
 
     def __init__(self, weight: Tensor, scales: Tensor, zero: int) -> None:
-        packed = in_huge_pages(torch.ops.onednn.qlinear_prepack(weight, [16, weight.shape[1]]))
         # As a bias, since given the zero itself, oneDNN would sum the weights anew in each call on AVX2.
         offsets = -zero * torch.cat([rows.float().sum(1) for rows in weight.split(CHUNK)]) * scales
+        packed = in_huge_pages(self.pack(weight, scales))
         self.weight = packed, scales, torch.zeros(1, dtype=torch.long), offsets
+
+    def pack(self, weight: Tensor, scales: Tensor) -> Any:
+        return torch.ops.onednn.qlinear_prepack(weight, [16, weight.shape[1]])
 
     def __call__(self, x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         y: Tensor = torch.ops.onednn.qlinear_pointwise.default(
@@ -93,15 +99,38 @@ class IntegerProduct:
         return y
 
 
+class IntegerConvolution(IntegerProduct):
+    """The same, as a 1×1 convolution over a line of tokens: oneDNN's only blocked kernel without VNNI."""
+
+    PLAIN = (1, 1), (0, 0), (1, 1), 1  # stride, padding, dilation and groups
+
+    def pack(self, weight: Tensor, scales: Tensor) -> Any:
+        line = [1, weight.shape[1], 1, 16]
+        return torch.ops.onednn.qconv_prepack(weight[..., None, None], scales, 1.0, 0, *self.PLAIN, line)
+
+    def __call__(self, x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        line = x.view(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)
+        y: Tensor = torch.ops.onednn.qconv_pointwise.default(
+            line, 1.0, 0, *self.weight, *self.PLAIN, 1.0, 0, dtype, "none", [], ""
+        )
+        return y.permute(0, 2, 3, 1).view(*x.shape[:-1], -1)
+
+
 @cache
-def exact_levels() -> int:
-    """How far from its zero a byte of x may lie. Without VNNI, pairs of products saturate at 16 bits."""
+def has_vnni() -> bool:
+    """Or its like, by a trial: without it, pairs of products saturate at 16 bits."""
     product = IntegerProduct(torch.full((64, 64), 127, dtype=torch.int8), torch.ones(64), 128)
-    return 127 if (product(torch.full((4, 64), 255, dtype=torch.uint8)) == 64 * 127**2).all() else 63
+    return bool((product(torch.full((4, 64), 255, dtype=torch.uint8)) == 64 * 127**2).all())
 
 
+@cache
 def has_bfloat16() -> bool:
     return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def multiplied_as(dtype: torch.dtype) -> torch.dtype:
+    """The type for a CPU's products. Where it lacks bfloat16, that has only a slow reference loop."""
+    return dtype if has_bfloat16() else torch.float32
 
 
 def has_blocked_kernel(dtype: torch.dtype) -> bool:
