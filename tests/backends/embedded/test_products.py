@@ -33,16 +33,20 @@ def test_a_large_channel_does_not_drown_the_others():
 
 
 def test_products_do_not_saturate_without_vnni():
-    """oneDNN reads the variable once, so this takes a process of its own."""
+    """The variables are read once, so this takes a process of its own."""
     script = """
 import torch
 from ft_graph.backends.embedded.products import Int8, hadamard
+from tests.backends.embedded.test_products import error_of
 x = torch.ones(4, 128) @ hadamard(128)  # every turned channel is at its peak
-print(Int8([x], None, x.dtype)(x).min().item() / (x @ x.T).max().item())
+print(Int8([x], None, x.dtype)(x).min().item() / (x @ x.T).max().item(), error_of(), error_of(torch.bfloat16))
 """
-    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-    share = subprocess.check_output([sys.executable, "-c", script], env=environment)
-    assert float(share) == pytest.approx(1, abs=1e-3)
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+    share, *errors = map(
+        float, subprocess.check_output([sys.executable, "-c", script], env=environment).split()
+    )
+    assert share == pytest.approx(1, abs=1e-3)
+    assert max(errors) < 0.025
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

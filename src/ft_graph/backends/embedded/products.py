@@ -45,9 +45,7 @@ class Int8(nn.Module):
     def __init__(self, parts: Sequence[Tensor], bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
         height, width = sum(map(len, parts)), parts[0].shape[1]
-        # How far from its zero a byte of x may lie, and what multiplies it.
-        self.levels, kernel = (127, IntegerProduct) if has_vnni() else (63, IntegerConvolution)
-        self.bias = bias
+        self.bias, self.levels = bias, 127 if has_vnni() else 63  # how far from its zero a byte of x may lie
         self.middle = torch.tensor([self.levels + 1.5])  # the zero, and a half so that truncation rounds
         self.sums = multiplied_as(dtype)
         self.rotation = hadamard(min(ROTATED, width & -width)).to(self.sums)
@@ -58,7 +56,7 @@ class Int8(nn.Module):
             turned, peak = self._turn(rows)
             out.copy_(turned.mul_(127 / peak.clamp_(min=1e-20)).round_())
             scale.copy_(peak / (127 * self.levels * len(self.rotation)))
-        self.product = kernel(rounded, scales[:, 0], self.levels + 1)
+        self.product = integer_kernel()(rounded, scales[:, 0], self.levels + 1)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[-2] <= TOKENS:
@@ -100,7 +98,7 @@ class IntegerProduct:
 
 
 class IntegerConvolution(IntegerProduct):
-    """The same, as a 1×1 convolution over a line of tokens: oneDNN's only blocked kernel without VNNI."""
+    """The same, as a 1×1 convolution over a line of tokens."""
 
     PLAIN = (1, 1), (0, 0), (1, 1), 1  # stride, padding, dilation and groups
 
@@ -116,6 +114,12 @@ class IntegerConvolution(IntegerProduct):
         return y.permute(0, 2, 3, 1).view(*x.shape[:-1], -1)
 
 
+def integer_kernel() -> type[IntegerProduct]:
+    """On plain AVX2 the product packs W anew in each call, and with AVX-512 the convolution can."""
+    is_plain_avx2 = torch.backends.cpu.get_cpu_capability() == "AVX2" and not has_vnni()
+    return IntegerConvolution if is_plain_avx2 else IntegerProduct
+
+
 @cache
 def has_vnni() -> bool:
     """Or its like, by a trial: without it, pairs of products saturate at 16 bits."""
@@ -123,14 +127,14 @@ def has_vnni() -> bool:
     return bool((product(torch.full((4, 64), 255, dtype=torch.uint8)) == 64 * 127**2).all())
 
 
-@cache
 def has_bfloat16() -> bool:
     return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+@cache
 def multiplied_as(dtype: torch.dtype) -> torch.dtype:
-    """The type for a CPU's products. Where it lacks bfloat16, that has only a slow reference loop."""
-    return dtype if has_bfloat16() else torch.float32
+    """The type for a CPU's products. Emulated bfloat16 is several times slower than float32."""
+    return dtype if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def has_blocked_kernel(dtype: torch.dtype) -> bool:
