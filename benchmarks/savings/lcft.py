@@ -1,11 +1,10 @@
 """LC-FT and its baselines on 200 GSM8K test questions.
 
+python -m benchmarks.savings.lcft DATA                replays the rows that the committed recording holds
 python -m benchmarks.savings.lcft DATA --model NAME   trains and measures, and resumes if it is run again
-
-Without --model it replays the committed recording, which holds the baselines on 50 of the questions alone.
 """
 
-import asyncio
+from contextlib import closing
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -15,7 +14,7 @@ import numpy as np
 from benchmarks.routing import Runs, auroc, mix, show
 from benchmarks.savings import source
 from benchmarks.savings.grading import is_right
-from benchmarks.savings.measure import POLICY, difference, play, record, recorded
+from benchmarks.savings.measure import POLICY, difference, measured, play, replayed
 from benchmarks.savings.turns import HERE, read_turns
 from ft_graph import load_model
 from ft_graph._support.defaults import STAGES
@@ -33,26 +32,47 @@ LORA = CODEBOOK.model_copy(update={"codebook": False})
 BASELINES = {"NoThinking": "fast", "Thinking": "think", "the default": "auto"}
 
 
-def trained(base, settings, arguments):
-    """The model under a checkpoint, which the recording knows by its settings."""
-    name, live = sha256(f"{TRAINING} {settings.model_dump_json()}".encode()).hexdigest()[:12], None
-    if base.live:
-        problems = read_problems(arguments.data / "gsm8k_train_2000.jsonl")[:TRAINING]
-        stages = STAGES if settings.codebook else STAGES[: STAGES.index("pairs")]
-        out, options = arguments.folder / name, backend_options(arguments)
-        base.live.close()
-        train(problems, base.name, out, settings=settings, stages=stages, work=arguments.folder, **options)
-        live = load_model(base.name, checkpoint=out, **options)
-    can = replace(base.identity.can, codebook="math")
-    return RecordedModel(
-        base.recording, base.identity.model_copy(update={"codebook": name, "can": can}), live
+def trained(base, settings, out, arguments):
+    problems = read_problems(arguments.data / "gsm8k_train_2000.jsonl")[:TRAINING]
+    stages, options = (
+        STAGES if settings.codebook else STAGES[: STAGES.index("pairs")],
+        backend_options(arguments),
     )
+    base.live.close()
+    train(problems, base.name, out, settings=settings, stages=stages, work=arguments.folder, **options)
+    return load_model(base.name, checkpoint=out, **options)
+
+
+def fast_results(base, settings, arguments, turns, how, *more):
+    """Under a checkpoint, which the recording knows by its settings. It is trained only if need be."""
+    name = sha256(f"{TRAINING} {settings.model_dump_json()}".encode()).hexdigest()[:12]
+    can = replace(base.identity.can, codebook="math")
+    identity = base.identity.model_copy(update={"codebook": name, "can": can})
+    if all(results := replayed(RecordedModel(base.recording, identity), turns, how, *more)):
+        return results
+    if not base.live:
+        return []
+    with closing(trained(base, settings, arguments.folder / name, arguments)) as live:
+        model = RecordedModel(base.recording, identity, live)
+        return measured(model, turns, how, *more, concurrency=arguments.concurrency)
 
 
 async def scored(model, turn):
     """The router's score, infinite for an outlier, and the fast answer that goes on from its prefill."""
     score = await model.score(ask(turn.messages[-1][1], "codebook", POLICY))
     return np.inf if score is None else score, await play(model, turn, "fast")
+
+
+def report(rows):
+    think = rows["Thinking"]
+    print(f"| {len(think.right)} questions | Accuracy, % | Against Thinking, points | Tokens | Times fewer |")
+    print("|---|--:|--:|--:|--:|")
+    for name, (right, tokens) in rows.items():
+        against = "" if name == "Thinking" else difference(right, think.right)
+        print(
+            f"| {name} | {show(wilson(right.sum(), len(right)))} | {against} | {show(mean(tokens), 1, 0)} "
+            f"| {think.tokens.sum() / tokens.sum():.2f} |"
+        )
 
 
 def main():
@@ -62,34 +82,31 @@ def main():
     base, kinds = source.model(arguments), read_turns(arguments.data)
     turns = [each for each in kinds["word problems"] + kinds["more word problems"] if len(each.messages) == 1]
 
-    def results(model, how, *more):
-        if model.live:
-            asyncio.run(record(model, [(how, turn, *more) for turn in turns], arguments.concurrency))
-        return recorded(model, turns, how, *more)
-
     def runs(played):
         graded = [(is_right(turn, each.reply), each.tokens) for turn, each in zip(turns, played, strict=True)]
         return Runs(*np.array(graded, dtype=float).T)
 
-    rows = {name: runs(results(base, play, strategy)) for name, strategy in BASELINES.items()}
-    scores, answers = zip(*results(trained(base, CODEBOOK, arguments), scored), strict=True)
-    rows["LoRA alone"] = runs(results(trained(base, LORA, arguments), play, "fast"))
-    rows["the codebook"], scores = runs(answers), np.array(scores)
-    for slow in ("Thinking", "the default"):
-        rows[f"with its router, escalating to {slow}"] = mix(rows["the codebook"], rows[slow], scores >= 0)
-
-    think = rows["Thinking"]
-    print(f"| {len(turns)} questions | Accuracy, % | Against Thinking, points | Tokens | Times fewer |")
-    print("|---|--:|--:|--:|--:|")
-    for name, (right, tokens) in rows.items():
-        against = "" if name == "Thinking" else difference(right, think.right)
+    rows = {
+        name: runs(measured(base, turns, play, strategy, concurrency=arguments.concurrency))
+        for name, strategy in BASELINES.items()
+    }
+    routed = fast_results(base, CODEBOOK, arguments, turns, scored)
+    if alone := fast_results(base, LORA, arguments, turns, play, "fast"):
+        rows["LoRA alone"] = runs(alone)
+    if routed:
+        scores, answers = zip(*routed, strict=True)
+        rows["the codebook"], scores = runs(answers), np.array(scores)
+        for slow in ("Thinking", "the default"):
+            rows[f"with its router, escalating to {slow}"] = mix(
+                rows["the codebook"], rows[slow], scores >= 0
+            )
+        print(f"The router escalates {(scores >= 0).sum()}, of which {np.isinf(scores).sum()} are outliers.")
+        print("Its AUROC is", show(auroc(rows["the codebook"], rows["Thinking"], scores), 1, 2))
+    if routed and alone:
         print(
-            f"| {name} | {show(wilson(right.sum(), len(right)))} | {against} | {show(mean(tokens), 1, 0)} "
-            f"| {think.tokens.sum() / tokens.sum():.2f} |"
+            "The codebook less LoRA alone:", difference(rows["the codebook"].right, rows["LoRA alone"].right)
         )
-    print("The codebook less LoRA alone:", difference(rows["the codebook"].right, rows["LoRA alone"].right))
-    print(f"The router escalates {(scores >= 0).sum()}, of which {np.isinf(scores).sum()} are outliers.")
-    print("Its AUROC is", show(auroc(rows["the codebook"], think, scores), 1, 2))
+    report(rows)
 
 
 if __name__ == "__main__":

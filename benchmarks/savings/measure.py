@@ -88,6 +88,13 @@ def recorded(model, turns, how, *arguments):
     return [run_virtually(how(model, turn, *arguments)) for turn in turns]
 
 
+def measured(model, turns, how, *arguments, concurrency):
+    """Each turn's result. A live model first generates what is not on record."""
+    if model.live:
+        asyncio.run(record(model, [(how, turn, *arguments) for turn in turns], concurrency))
+    return recorded(model, turns, how, *arguments)
+
+
 def difference(ours, theirs):
     value, low, high = (100 * each for each in paired(ours, theirs))
     return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"

@@ -7,7 +7,7 @@ The graded turns are made a log with no gold. Five routers each learn from four 
 the fifth that they lack.
 """
 
-import asyncio
+from itertools import accumulate, pairwise, starmap
 from statistics import fmean
 from typing import NamedTuple
 from unittest.mock import patch
@@ -17,7 +17,7 @@ import torch
 from benchmarks.savings import source
 from benchmarks.savings.grading import is_right
 from benchmarks.savings.logs import logged
-from benchmarks.savings.measure import difference, play, record, recorded
+from benchmarks.savings.measure import difference, measured, play
 from benchmarks.savings.turns import KINDS, read_turns
 from ft_graph.cli.options import backend_options
 from ft_graph.evaluation.recording import Score
@@ -72,12 +72,10 @@ def record_scores(model, turns, arguments):
     model.recording.add(*(score for fold in range(FOLDS) for score in scores(fold)))
 
 
-def cell(turns, played):
+def cell(played, right):
     """Right replies / mean tokens / turns that were answered fast."""
-    replies = [played[turn.id] for turn in turns]
-    right = sum(is_right(turn, played[turn.id].reply) for turn in turns)
-    fast = sum(each.details["reason"] == "easy" for each in replies)
-    return f"{right} / {fmean(each.tokens for each in replies):,.0f} / {fast}"
+    fast = sum(each.details["reason"] == "easy" for each in played)
+    return f"{sum(right)} / {fmean(each.tokens for each in played):,.0f} / {fast}"
 
 
 def main():
@@ -96,13 +94,12 @@ def main():
         return await play(player, turn, "auto", None if margin is None else Verdict(margin))
 
     print(f"| Routed by | {' | '.join(GRADED)} | all | Against the gate, points |\n|---|{'--:|' * 5}")
-    right = {}
+    right, ends = {}, accumulate((len(kinds[kind]) for kind in GRADED), initial=0)
+    columns = [*starmap(slice, pairwise(ends)), slice(None)]
     for name, how in {"the gate": gated, "the router": routed}.items():
-        if model.live:
-            asyncio.run(record(model, [(how, turn) for turn in turns], arguments.concurrency))
-        played = dict(zip((turn.id for turn in turns), recorded(model, turns, how), strict=True))
-        right[how] = [is_right(turn, played[turn.id].reply) for turn in turns]
-        cells = [cell(some, played) for some in (*map(kinds.get, GRADED), turns)]
+        played = measured(model, turns, how, concurrency=arguments.concurrency)
+        right[how] = [is_right(turn, each.reply) for turn, each in zip(turns, played, strict=True)]
+        cells = [cell(played[some], right[how][some]) for some in columns]
         against = difference(right[routed], right[gated]) if how is routed else ""
         print(f"| {name} | {' | '.join(cells)} | {against} |")
     print(f"The router leaves {sum(scores[key(model, turn)].score is None for turn in turns)} to the gate.")
