@@ -70,7 +70,8 @@ class Int8(nn.Module):
     def _round(self, x: Tensor) -> tuple[Tensor, Tensor]:
         turned, peak = self._turn(x)
         # A row of zeros comes to no number here, and to zeros again when it is scaled by its peak.
-        return torch.addcdiv(self.middle, turned, peak, value=self.levels, out=turned).to(torch.uint8), peak
+        turned.div_(peak)  # apart, since `addcdiv` is not vectorised where two operands are broadcast
+        return torch.add(self.middle, turned, alpha=self.levels, out=turned).to(torch.uint8), peak
 
     def _turn(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The turned rows in float32, and the largest magnitude in each."""
