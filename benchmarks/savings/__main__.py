@@ -12,7 +12,7 @@ from statistics import fmean
 
 from benchmarks.savings import paper, source
 from benchmarks.savings.grading import is_right
-from benchmarks.savings.measure import check, difference, play, record, replayed
+from benchmarks.savings.measure import check, difference, on_record, play, record, replayed
 from benchmarks.savings.turns import KINDS, read_turns
 
 STRATEGIES = ("think", "auto", "fast")
@@ -20,11 +20,10 @@ CHECKED = KINDS[2:]
 
 
 def report(model, kinds):
-    """A kind counts up to its first turn that is not on record: those that end sooner are no fair sample."""
     rows, scores = [], {strategy: [] for strategy in STRATEGIES}
     for kind, turns in kinds.items():
         played = {each: results for each in STRATEGIES if any(results := replayed(model, turns, play, each))}
-        count = min(([*results, None].index(None) for results in played.values()), default=0)
+        count = on_record(played.values())
         report_routes(kind, turns, played)
         if count < min(paper.LEAST, len(turns)):
             print(f"  Only the first {count} are on record under every strategy, so it gets no row.")

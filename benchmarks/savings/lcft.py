@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.routing import Runs, auroc, mix, show
 from benchmarks.savings import source
 from benchmarks.savings.grading import is_right
-from benchmarks.savings.measure import POLICY, difference, measured, play, replayed
+from benchmarks.savings.measure import POLICY, difference, measured, on_record, play, replayed
 from benchmarks.savings.turns import HERE, read_turns
 from ft_graph import load_model
 from ft_graph._support.defaults import STAGES
@@ -81,6 +81,8 @@ def main():
     arguments = parser.parse_args()
     base, kinds = source.model(arguments), read_turns(arguments.data)
     turns = [each for each in kinds["word problems"] + kinds["more word problems"] if len(each.messages) == 1]
+    if not base.live:
+        turns = turns[: on_record(replayed(base, turns, play, each) for each in BASELINES.values())]
 
     def runs(played):
         graded = [(is_right(turn, each.reply), each.tokens) for turn, each in zip(turns, played, strict=True)]

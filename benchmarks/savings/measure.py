@@ -83,6 +83,11 @@ def replayed(model, turns, how, *arguments):
     return list(map(result, turns))
 
 
+def on_record(replays):
+    """How many turns come before the first that a replay lacks. Those that end sooner are no fair sample."""
+    return min(([*results, None].index(None) for results in replays), default=0)
+
+
 def recorded(model, turns, how, *arguments):
     """Each turn's result. All must be on record."""
     return [run_virtually(how(model, turn, *arguments)) for turn in turns]
