@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from ft_graph.backends.embedded.memory import discard
+from ft_graph.backends.embedded.memory import discard, trim
 from ft_graph.backends.embedded.products import Plain, product
 
 
@@ -22,6 +22,7 @@ class Projection:
             if not isinstance(self.product, Plain):  # which may hold the very tensor
                 discard(each.weight)
             del each.weight
+        trim()  # or the holes that temporaries leave between the weights would come to gigabytes
 
     def __call__(self, x: Tensor) -> Tensor:
         y: Tensor = self.product.forward(x)
