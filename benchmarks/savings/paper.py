@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from benchmarks.savings.grading import final_answer, is_right
-from benchmarks.savings.measure import Played, check, difference, play, replayed
+from benchmarks.savings.measure import Played, check, difference, on_record, play, replayed
 from ft_graph.answers import answers_equal
 
 LEAST = 20  # turns for a row
@@ -57,7 +57,7 @@ def report(model, turns):
     print("\n| Method | Turns | Right | Against `think`, points | Tokens | Steps |\n|---|" + "--:|" * 5)
     played = {name: replayed(model, turns, method) for name, method in METHODS.items()}
     for name, results in played.items():
-        count = min([*each, None].index(None) for each in (results, played["`think`"]))
+        count = on_record([results, played["`think`"]])
         if count >= min(LEAST, len(turns)):
             ours, theirs = results[:count], played["`think`"][:count]
             right = [
