@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from langchain_core.messages import AIMessage, ToolMessage
 
 from ft_graph import ChatFT
 from ft_graph.cli import main
@@ -125,6 +126,15 @@ def test_thinking_that_reaches_its_budget_still_answers(chat):
     assert reply.text
 
 
+def test_a_call_and_its_result_are_sent_back(chat):
+    call = AIMessage("", tool_calls=[{"name": "calculator", "args": {"expression": "12 - 5"}, "id": "c1"}])
+    first, later = (
+        chat.invoke(messages, strategy="fast", max_tokens=8).usage_metadata["input_tokens"]
+        for messages in ([QUESTION], [QUESTION, call, ToolMessage("7 " * 40, tool_call_id="c1")])
+    )
+    assert later > first + 40
+
+
 def test_an_answer_is_held_to_a_schema(chat):
     schema = {"type": "object", "properties": {"mood": {"enum": ["glad", "sad"]}}, "required": ["mood"]}
     reply = chat.invoke("Hello!", strategy="fast", response_schema=schema | {"additionalProperties": False})
@@ -151,9 +161,8 @@ def test_a_switch_that_does_nothing_is_an_error(server):
         ChatFT("small", backend="chat", base_url=server[1], server_kind=kind).invoke("Hello!")
 
 
-def test_the_window_is_in_the_profile_and_a_longer_prompt_is_refused(chat, server):
-    if server[0] == "ollama":
-        pytest.skip("Ollama does not tell its window, and cuts a prompt that is longer")
+@pytest.mark.parametrize("later", [[], [("assistant", "Yes."), ("user", "What did I say?")]])
+def test_the_window_is_in_the_profile_and_a_longer_prompt_is_refused(chat, later):
     assert WINDOW - 200 < chat.profile["max_input_tokens"] < WINDOW
     with pytest.raises(PromptTooLongError):
-        chat.invoke("word " * WINDOW, strategy="fast")
+        chat.invoke([("user", "word " * WINDOW), *later], strategy="fast")

@@ -63,7 +63,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.headers.append(self.headers)
         self.server.listings += 1
         cards = [{"owned_by": self.server.kind} | card for card in self.server.cards]
-        found = replies({"data": cards}) if self.path.endswith("/v1/models") else fails(404)
+        found = replies({"data": cards}) if self.path.endswith("/v1/models") else self.server.elsewhere
         (self.server.on_listing or found)(self)
 
     def do_POST(self):
@@ -104,7 +104,7 @@ class MockServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/{route}/v1"
         self.cards, self.on_listing = [{"id": SMOL_135M, "max_model_len": 1024}], None
-        self.kind = "vllm"
+        self.kind, self.elsewhere = "vllm", fails(404)
         self.acts = [says("Hello", " there")]
         self.bodies, self.headers, self.peers, self.listings = [], [], set(), 0
         self.released = threading.Semaphore(0)

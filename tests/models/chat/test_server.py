@@ -123,6 +123,20 @@ def test_thinking_that_is_cut_short_is_concluded_without_thinking(server, settin
     assert last(server.asked[-1]) == prompts.CONCLUDE
 
 
+@pytest.mark.parametrize(("room", "shown"), [(12, ["7 8 9 sum."]), (0, [])])
+def test_notes_that_fill_the_window_are_shown_from_their_end(server, room, shown):
+    def script(body, thinks):
+        if thinks:
+            return [delta("length", reasoning="0 1 2 3 4 5 6 7 8 9 sum.")]
+        if any(len(each["content"]) > room for each in body["messages"][1:2]):
+            return fails(400, "The context length is exceeded.")
+        return [delta("stop", content="45")]
+
+    server.script = script
+    assert chat_on(server, strategy="think").invoke("Add.").text == "45"
+    assert [each["content"].strip() for each in server.asked[-1]["messages"][:2]] == ["Add.", *shown]
+
+
 def test_a_deadline_is_kept_while_a_server_thinks_in_silence(server):
     server.script = lambda _, thinks: streams(then="stall") if thinks else [delta("stop", content="7")]
     reply = chat_on(server, strategy="think", deadline=0.3).invoke("3+4?")

@@ -4,6 +4,7 @@ import asyncio
 import random
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import openai
@@ -19,15 +20,17 @@ FIRST_DELAY, LONGEST_DELAY, LONGEST_RETRY_AFTER = 0.5, 8.0, 60.0
 class Api(NamedTuple):
     name: str
     path: str
+    """From base_url, or a whole URL."""
     advice: str = "base_url usually ends in /v1"
+    stream: type[openai.AsyncStream[object]] = openai.AsyncStream[object]
 
 
 RAW = Api(
-    "raw completions",
+    "OpenAI's raw completions",
     "/completions",
     'base_url usually ends in /v1. Without raw completions, give backend="chat"',
 )
-CHAT = Api("chat completions", "/chat/completions")
+CHAT = Api("OpenAI's chat completions", "/chat/completions")
 
 
 class Client(openai.AsyncOpenAI):
@@ -61,6 +64,13 @@ class Connection:
         async with asyncio.timeout(self.options.timeout):
             return Listing.model_validate(await self._client.get("/models", cast_to=object)).data
 
+    async def page(self, url: str) -> str:
+        """Its text, or nothing if the server has no such page for us."""
+        with suppress(openai.APIStatusError):
+            async with asyncio.timeout(self.options.timeout):
+                return await self._client.get(url, cast_to=str, options={"follow_redirects": False})
+        return ""
+
     async def complete(self, body: dict[str, Any], affinity: str) -> Chunk:
         async with asyncio.timeout(self.options.timeout):
             return Chunk.model_validate(await self._post(body, affinity))
@@ -68,7 +78,7 @@ class Connection:
     async def stream(self, body: dict[str, Any], affinity: str, receive: Callable[[object], None]) -> None:
         loop, patience = asyncio.get_running_loop(), self.options.timeout
         async with asyncio.timeout(patience) as deadline:  # not a read timeout: keep-alive lines renew that
-            events = await self._post(body, affinity, stream=True, stream_cls=openai.AsyncStream[object])
+            events = await self._post(body, affinity, stream=True, stream_cls=self.api.stream)
             async with events:
                 async for event in events:
                     deadline.reschedule(loop.time() + patience)
@@ -107,16 +117,16 @@ class Connection:
                     f"cannot be reached, or dropped the connection: {self._quote(error.__cause__ or error)}"
                 )
             case ValueError(), _:
-                cause = f"does not speak OpenAI's {self.api.name} API: {self._quote(error)}"
+                cause = f"does not speak {self.api.name} API: {self._quote(error)}"
             case _, 401 | 403:
                 fault = "refused the API key" if self._key else "wants an API key"
                 cause = f"{fault} (HTTP {status}). Set api_key or FT_GRAPH_API_KEY"
-            case _, 404 if re.search("model.*(does not exist|not found)", str(error)):
+            case _, 404 if re.search("model.*(does not exist|not found)", self._quote(error)):
                 kind, cause = ModelError, f"does not serve the model: {self._quote(error)}"
             case openai.APIError(request=request), 404 | 405 | 501:
                 cause = f"has no {request.url.path} (HTTP {status}). {self.api.advice}"
             case _, 400 | 413 | 422:
-                too_long = re.search("context[ _](length|size|window)", str(error))
+                too_long = re.search("context[ _](length|size|window)", self._quote(error))
                 kind, cause = (
                     PromptTooLongError if too_long else InputError,
                     f"refused the request: {self._quote(error)}",
@@ -130,7 +140,7 @@ class Connection:
     def _quote(self, error: BaseException) -> str:
         """The server's own words, which may repeat the key."""
         match getattr(error, "body", None):
-            case {"message": str(message)}:
+            case {"message": str(message)} | str(message) if message:
                 error = Exception(message)
         said = explain(error) if isinstance(error, Exception) else type(error).__name__
         return (said.replace(self._key, "***") if self._key else said)[:500]

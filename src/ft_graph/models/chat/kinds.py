@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Kind(BaseModel):
-    """The defaults suit Ollama, LM Studio and `ft-graph api`."""
+    """The defaults suit Ollama's `/v1`, LM Studio and `ft-graph api`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

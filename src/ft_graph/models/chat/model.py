@@ -10,14 +10,14 @@ from ft_graph.dialects.dialect import instructed
 from ft_graph.dialects.rewrites import with_user
 from ft_graph.dialects.schemas import most_calls, offered_tools, required_call
 from ft_graph.dialects.tool_calls import Calls
-from ft_graph.errors import BackendError
+from ft_graph.errors import BackendError, PromptTooLongError
 from ft_graph.models.budgets import default_budgets
 from ft_graph.models.chat.judge import ChatJudge
 from ft_graph.models.chat.protocol import Chat
 from ft_graph.models.chat.reply import Reply
 from ft_graph.models.gate import Gate
 from ft_graph.models.transcript import Transcript
-from ft_graph.passes import Capabilities, Draft, Listener, Message, Model, Pass
+from ft_graph.passes import Capabilities, Draft, Listener, Message, Model, Pass, Piece
 
 
 class ChatModel:
@@ -96,13 +96,16 @@ class ChatModel:
 
     async def _conclude(self, ask: Pass, out: Transcript, *, with_tools: bool) -> Draft:
         """Asks without thinking for the answer that a reply lacks, showing the model its notes."""
-        notes = [
-            Message(role="assistant", content=out.reasoning.text),
-            Message(role="user", content=prompts.CONCLUDE),
-        ]
-        messages = [*ask.messages, *(notes if out.reasoning.text else [])]
         policy = ask.policy if with_tools else ask.policy.replace(tool_choice="none")
-        asked = replace(ask, messages=messages, mode="nothinking", policy=policy, opening="")
-        return await self.generate(
-            asked, lambda piece: out.write("text", piece.text * (piece.kind == "text"), piece.tokens)
-        )
+        asked, notes = replace(ask, mode="nothinking", policy=policy, opening=""), out.reasoning.text
+
+        def listen(piece: Piece) -> None:
+            out.write("text", piece.text * (piece.kind == "text"), piece.tokens)
+
+        while notes:
+            shown = [Message(role="assistant", content=notes), Message(role="user", content=prompts.CONCLUDE)]
+            try:
+                return await self.generate(replace(asked, messages=[*ask.messages, *shown]), listen)
+            except PromptTooLongError:  # they filled the window, and their end is nearest to an answer
+                notes = notes[len(notes) // 2 + 1 :]
+        return await self.generate(asked, listen)
