@@ -9,6 +9,7 @@ from transformers.utils import logging
 
 from ft_graph._support.hub import ModelFiles
 from ft_graph.backends.embedded.options import DType
+from ft_graph.backends.embedded.products import multiplied_as
 from ft_graph.errors import ModelError, explain
 from ft_graph.latent.identity import HOOKABLE
 
@@ -91,5 +92,4 @@ def choose_dtype(dtype: DType, device: torch.device) -> Any:
         return getattr(torch, dtype)
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    emulated = device.type == "cpu" and not torch.cpu._is_avx512_bf16_supported()
-    return torch.float32 if emulated else torch.bfloat16
+    return multiplied_as(torch.bfloat16) if device.type == "cpu" else torch.bfloat16
