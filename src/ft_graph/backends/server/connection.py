@@ -109,6 +109,7 @@ class Connection:
 
     def _explain(self, error: Exception) -> FTGraphError:
         kind: type[FTGraphError] = BackendError
+        said = self._quote(error)
         match error, (status := status_of(error)):
             case TimeoutError(), _:
                 cause = f"sent nothing for {self.options.timeout:g} seconds (timeout)"
@@ -117,24 +118,21 @@ class Connection:
                     f"cannot be reached, or dropped the connection: {self._quote(error.__cause__ or error)}"
                 )
             case ValueError(), _:
-                cause = f"does not speak {self.api.name} API: {self._quote(error)}"
+                cause = f"does not speak {self.api.name} API: {said}"
             case _, 401 | 403:
                 fault = "refused the API key" if self._key else "wants an API key"
                 cause = f"{fault} (HTTP {status}). Set api_key or FT_GRAPH_API_KEY"
-            case _, 404 if re.search("model.*(does not exist|not found)", self._quote(error)):
-                kind, cause = ModelError, f"does not serve the model: {self._quote(error)}"
+            case _, 404 if re.search("model.*(does not exist|not found)", said):
+                kind, cause = ModelError, f"does not serve the model: {said}"
             case openai.APIError(request=request), 404 | 405 | 501:
                 cause = f"has no {request.url.path} (HTTP {status}). {self.api.advice}"
             case _, 400 | 413 | 422:
-                too_long = re.search("context[ _](length|size|window)", self._quote(error))
-                kind, cause = (
-                    PromptTooLongError if too_long else InputError,
-                    f"refused the request: {self._quote(error)}",
-                )
+                too_long = re.search("context[ _](length|size|window)", said)
+                kind, cause = PromptTooLongError if too_long else InputError, f"refused the request: {said}"
             case _, None:
-                cause = f"failed: {self._quote(error)}"
+                cause = f"failed: {said}"
             case _:
-                cause = f"answered HTTP {status}: {self._quote(error)}"
+                cause = f"answered HTTP {status}: {said}"
         return kind(f"{self.where} {cause.rstrip('.')}.")
 
     def _quote(self, error: BaseException) -> str:

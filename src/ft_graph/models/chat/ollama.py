@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import AsyncIterator, Callable
-from copy import deepcopy
 from functools import partial
 from typing import Any
 from urllib.parse import urljoin
@@ -60,8 +59,8 @@ async def window_of(model: str, connection: Connection, root: str) -> int | None
 
 
 def translated(body: Json) -> Json:
-    """A request in OpenAI's words, in Ollama's."""
-    messages, names = deepcopy(body["messages"]), {}
+    """A request in OpenAI's words, in Ollama's. Its messages are changed in place."""
+    messages, names = body["messages"], {}
     for message in messages:
         for call in message.get("tool_calls", ()):
             function = call["function"]
