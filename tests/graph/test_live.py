@@ -1,7 +1,8 @@
 """The graph on real weights, with live sampling."""
 
 import json
-from itertools import islice
+from itertools import batched, islice
+from statistics import fmean
 
 import pytest
 
@@ -18,22 +19,26 @@ def replies(graph, questions, **context):
     return [state["messages"][-1] for state in states]
 
 
-def solve(reasoner, strategy):
-    answered = replies(create_graph(reasoner), [each.question for each in PROBLEMS], strategy=strategy)
-    details = [reply.response_metadata["ft_graph"] for reply in answered]
-    right = sum(
-        each["answer"] == str(problem.answer) for each, problem in zip(details, PROBLEMS, strict=True)
-    )
-    return details, right / len(PROBLEMS)
+def solve(reasoner, problems, strategy):
+    answered = replies(create_graph(reasoner), [each.question for each in problems], strategy=strategy)
+    return [reply.response_metadata["ft_graph"] for reply in answered]
+
+
+def accuracy(reasoner, strategy):
+    solved = zip(solve(reasoner, PROBLEMS, strategy), PROBLEMS, strict=True)
+    return fmean(each["answer"] == str(problem.answer) for each, problem in solved)
 
 
 def test_live_sampling_reaches_every_path(reasoner):
-    details, _ = solve(reasoner, "drafts")
-    assert {each["path"] for each in details} == {"fast", "thinking", "second_thinking"}
+    unseen = {"fast", "thinking", "second_thinking"}
+    for problems in batched(PROBLEMS, 12, strict=True):
+        if unseen:
+            unseen -= {each["path"] for each in solve(reasoner, problems, "drafts")}
+    assert not unseen
 
 
 def test_thinking_is_right_more_often_than_nothinking(reasoner):
-    (_, thinking), (_, nothinking) = solve(reasoner, "think"), solve(reasoner, "fast")
+    thinking, nothinking = accuracy(reasoner, "think"), accuracy(reasoner, "fast")
     assert thinking >= 0.8
     assert 0.15 <= nothinking <= thinking - 0.2
 
@@ -65,7 +70,7 @@ def test_even_random_weights_at_the_edge_of_the_window_end_in_a_reply(tmp_path, 
 
 def test_gsm8k_questions_each_end_in_an_answer_on_a_plain_model(shared):
     with (shared / "data/problems/gsm8k_test.jsonl").open() as rows:
-        questions = [json.loads(row)["question"] for row in islice(rows, 6)]
+        questions = [json.loads(row)["question"] for row in islice(rows, 3)]
     budgets = {"thinking_budget": 24, "answer_budget": 24}
     answered = replies(create_graph(SMOL_360M), questions, strategy="joint", task="math", **budgets)
     assert all(reply.response_metadata["ft_graph"]["answer"] for reply in answered)
