@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 from filelock import FileLock
@@ -17,6 +18,7 @@ from ft_graph.evaluation.problems import Problem
 from ft_graph.latent.checkpoint import Checkpoint
 from ft_graph.latent.config import CheckpointConfig
 from ft_graph.training.finetuning import Finetuning
+from ft_graph.training.hints import HintWriter
 from ft_graph.training.pipeline import train
 from ft_graph.training.settings import Settings
 from ft_graph.training.splitting import split
@@ -169,6 +171,15 @@ def test_an_ablation_is_a_setting(tiny, out, changes, parts):
     checkpoint = Checkpoint.load(out)
     names = " ".join([*checkpoint.state_dict(), *checkpoint.lora_state])
     assert {part for part in ("codebook", "refiner", "condition", "router", "lora") if part in names} == parts
+
+
+@pytest.mark.parametrize(("write_hints", "unsolved", "hinted"), [(False, 0, 0), (False, 1, 1), (True, 0, 3)])
+def test_a_lora_alone_gets_only_the_hints_that_it_learns_from(tiny, tmp_path, write_hints, unsolved, hinted):
+    problems = [*PROBLEMS[:unsolved], *(replace(each, solution="Count.") for each in PROBLEMS[unsolved:3])]
+    settings = {"codebook": False, "finetuning": {"write_hints": write_hints}, "router": {"held_out": 0}}
+    with patch.object(HintWriter, "write", return_value=None) as write:
+        run(tiny, tmp_path, problems, ["hints"], **settings)
+    assert write.call_count == hinted
 
 
 def test_too_few_labels_give_no_router_and_say_so(tiny, out, caplog):

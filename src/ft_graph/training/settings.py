@@ -90,6 +90,10 @@ class Settings(Frozen):
             raise ValueError("with neither a codebook nor a LoRA there is nothing to train")
         return self
 
+    @property
+    def aligns(self) -> bool:
+        return bool(self.codebook and self.alignment.epochs)
+
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Reads a TOML file."""

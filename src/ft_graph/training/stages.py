@@ -64,6 +64,8 @@ class Run:
 
     def hints(self, problems: Sequence[Problem]) -> Hints:
         settings, teacher, student = self.settings.hints, self.models.teacher, self.models.student
+        if not (problems := [each for each in problems if self._learns_from_hint(each)]):
+            return {}
 
         def make(path: Path) -> None:
             recording = self.workspace.recording
@@ -89,11 +91,11 @@ class Run:
 
     def alignment(self, problems: Sequence[Problem], hints: Hints) -> Path:
         settings, config = self.settings.alignment, self.config.model_copy(update={"lora": None})
-        hinted = [each for each in problems if each.question in hints and config.codebook and settings.epochs]
+        hinted = [each for each in problems if each.question in hints and self.settings.aligns]
         with_hints = [self.lessons.hinted(each, hints[each.question]) for each in hinted]
         with_slots = [self.lessons.slotted(each) for each in hinted]
         first_prompt = self.lessons.slotted(problems[0]).prefix
-        if config.codebook and settings.epochs and not hints:
+        if self.settings.aligns and not hints:
             logger.warning("No hint was verified, so the codebook is not aligned. Try a stronger teacher.")
 
         def make(path: Path) -> None:
@@ -184,6 +186,9 @@ class Run:
 
         inputs = self.training_inputs, CheckpointConfig.load(tuned), problems, pairs, settings
         return self.workspace.result("router", CONFIG_FILE, inputs, make).parent
+
+    def _learns_from_hint(self, problem: Problem) -> bool:
+        return self.settings.aligns or self.settings.finetuning.write_hints or not problem.solution
 
     def _trainer(self, name: str, path: Path) -> Trainer:
         state = path.with_name(f"unfinished-on-{self.workspace.processes.num_processes}.safetensors")
