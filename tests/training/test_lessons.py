@@ -1,9 +1,14 @@
+import re
+from datetime import datetime
+from unittest.mock import patch
+
 import pytest
 
 from ft_graph.evaluation.problems import Problem
 from ft_graph.policy import Policy
-from ft_graph.training.hints import Hint
+from ft_graph.training.hints import Hint, ask
 from ft_graph.training.lessons import Lessons
+from tests.dialects.templates import SMOL_3B, published
 from tests.scripted import dialect_of
 
 HINT = Hint("Add them.", "It is \\boxed{5}.")
@@ -41,3 +46,19 @@ def test_markers_in_a_hint_or_solution_stay_text(lessons):
 
     assert vocabulary.decode(span) == hint.text
     assert not vocabulary.end_ids & {*span, *lessons.solved(problem, hint, write_hint=True).span[:-1]}
+
+
+@pytest.mark.parametrize("name", [SMOL_3B, "other/gpt-oss"])
+def test_where_a_template_writes_the_date_lessons_differ_in_it_and_are_the_same_on_any_day(request, name):
+    dialect = dialect_of(name) if name == SMOL_3B else published(request, name)
+    lessons, problems = Lessons(dialect, Policy(), ()), [Problem("1", f"{n} + 3?", "5") for n in range(9)]
+
+    def prompts_in(year):
+        with patch("transformers.utils.chat_template_utils.datetime") as clock:
+            clock.now.return_value = datetime(year, 1, 1)
+            assert str(year) in dialect.prompt(ask("Hi", "nothinking", Policy()))
+            examples = [*map(lessons.slotted, problems), lessons.hinted(problems[0], HINT)]
+            return [dialect.vocabulary.decode(each.prefix) for each in examples]
+
+    assert (prompts := prompts_in(2041)) == prompts_in(2042)
+    assert len({re.search("(?:Today|Current) date: .*", each, re.I)[0] for each in prompts}) > 5

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from ft_graph._support.hub import ModelFiles
@@ -57,11 +58,11 @@ class Dialect:
         """Whether it has think markers. Without them it is the plain dialect."""
         return bool(self.family.think)
 
-    def prompt(self, ask: Pass) -> str:
-        """Everything before the first token that a pass samples."""
+    def prompt(self, ask: Pass, today: date | None = None) -> str:
+        """Everything before the first token that a pass samples. Some templates write the date in it."""
         family, thinking = self.family, ask.mode == "thinking"
         messages = with_system(instructed(ask), prompts.BRIEFLY) if ask.brief else instructed(ask)
-        prompt = self.template.render(messages, offered_tools(ask.policy), thinking=thinking)
+        prompt = self.template.render(messages, offered_tools(ask.policy), thinking=thinking, today=today)
         opened = prompt if prompt.rstrip().endswith(family.think.strip()) else prompt + family.think
         if thinking:  # q + ⟨BOT⟩, equation 1; with an opening, equation 5
             return opened + self.vocabulary.quote(self.opening(ask))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 from jinja2 import TemplateError
@@ -26,6 +27,7 @@ CALLING = {
 RESULT = {"role": "tool", "content": "probe_result", "name": "probe_tool", "tool_call_id": "000000000"}
 
 _THINKING = r"think|thought|reason|analysis"
+_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Jinja:
             **{**self.special_tokens, **variables},
         )
         return rendered[0][0]
+
+    def dated(self, today: date) -> Jinja:
+        """With the date written in where it reads the clock, since a template is given no functions."""
+        return replace(self, source=_CLOCK.sub(lambda call: repr(today.strftime(call[2])), self.source))
 
     def probe(self, *turns: dict[str, Any], tools: Sequence[Any] = (), **variables: Any) -> str:
         """The prompt for a question and then these turns; nothing if the template cannot write it."""

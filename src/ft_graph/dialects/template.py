@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from datetime import date
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -35,7 +36,14 @@ class Template:
         self._jinja, self._quote = Jinja(source, special_tokens), vocabulary.quote
         self.family = family or self._jinja.family()
 
-    def render(self, messages: list[Message], tools: Sequence[dict[str, Any]], *, thinking: bool) -> str:
+    def render(
+        self,
+        messages: list[Message],
+        tools: Sequence[dict[str, Any]],
+        *,
+        thinking: bool,
+        today: date | None = None,
+    ) -> str:
         """The prompt up to the assistant's next turn. Nothing in the messages or tools acts as a marker.
 
         It is the first way of putting the conversation in which the template keeps every text, in order.
@@ -47,10 +55,11 @@ class Template:
             messages, tools = with_system(messages, prompts.TOOLS.format(tools=listed, call=example)), ()
         tools = [{**tool, "function": {**tool["function"], **_described(tool)}} for tool in tools]
         variables, fault = self.family.on if thinking else self.family.off, "it drops a part of it"
+        jinja = self._jinja.dated(today) if today else self._jinja
 
         for plainer in self._ways([self._masked(each, masks, thinking) for each in messages], masks):
             try:
-                rendered = self._jinja.render(list(self._fields(plainer, masks)), tools, **variables)
+                rendered = jinja.render(list(self._fields(plainer, masks)), tools, **variables)
             except REFUSALS as error:
                 fault = str(error)
                 continue

@@ -1,12 +1,16 @@
 """Turns problems and hints into the token sequences of each stage, with the prompts that serving uses."""
 
+import zlib
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 from ft_graph.dialects import Dialect, prompts
 from ft_graph.evaluation.problems import Problem
 from ft_graph.policy import Policy
 from ft_graph.training.examples import Example
 from ft_graph.training.hints import Hint, ask, with_hint
+
+DAYS = [date(2026, 1, 1) + timedelta(days) for days in range(0, 5 * 365, 29)]  # each compiles the template
 
 
 @dataclass(frozen=True)
@@ -17,12 +21,12 @@ class Lessons:
 
     def slotted(self, problem: Problem) -> Example:
         """The prompt, then the slots."""
-        return Example(self.dialect.vocabulary.encode(self._prompt(problem.question)), self.slot_ids)
+        return Example(self.dialect.vocabulary.encode(self._prompt(problem)), self.slot_ids)
 
     def hinted(self, problem: Problem, hint: Hint) -> Example:
         """The student's prompt up to the hint, then the hint."""
         vocabulary = self.dialect.vocabulary
-        prompt, text = self._prompt(with_hint(problem.question, hint.text)), vocabulary.quote(hint.text)
+        prompt, text = self._prompt(problem, hint), vocabulary.quote(hint.text)
         return Example(vocabulary.encode(prompt[: prompt.rindex(text)]), vocabulary.encode(text))
 
     def solved(self, problem: Problem, hint: Hint | None, *, write_hint: bool) -> Example | None:
@@ -36,8 +40,14 @@ class Lessons:
         prompt, slots = self.slotted(problem)
         return Example([*prompt, *slots], [*vocabulary.encode(vocabulary.quote(text)), end])
 
-    def _prompt(self, question: str) -> str:
-        return self.dialect.prompt(ask(question, "codebook", self.policy))
+    def _prompt(self, problem: Problem, hint: Hint | None = None) -> str:
+        question = with_hint(problem.question, hint.text) if hint else problem.question
+        return self.dialect.prompt(ask(question, "codebook", self.policy), today=day_of(problem))
+
+
+def day_of(problem: Problem) -> date:
+    """Its date, for a template that writes one. Today's would be learnt, and undo a run at midnight."""
+    return DAYS[zlib.crc32(problem.question.encode()) % len(DAYS)]
 
 
 def reference(problem: Problem) -> str | None:
