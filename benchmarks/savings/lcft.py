@@ -26,7 +26,7 @@ from ft_graph.training.hints import ask
 from ft_graph.training.pipeline import train
 from ft_graph.training.settings import Settings
 
-TRAINING = 180  # of GSM8K's first questions
+TRAINING = 100  # of GSM8K's first questions
 CODEBOOK = Settings.load(HERE / "lcft.toml")
 LORA = CODEBOOK.model_copy(update={"codebook": False})
 BASELINES = {"NoThinking": "fast", "Thinking": "think", "the default": "auto"}
