@@ -30,11 +30,12 @@ def accuracy(reasoner, strategy):
 
 
 def test_live_sampling_reaches_every_path(reasoner):
-    unseen = {"fast", "thinking", "second_thinking"}
+    paths, seen = {"fast", "thinking", "second_thinking"}, set()
     for problems in batched(PROBLEMS, 12, strict=True):
-        if unseen:
-            unseen -= {each["path"] for each in solve(reasoner, problems, "drafts")}
-    assert not unseen
+        seen |= {each["path"] for each in solve(reasoner, problems, "drafts")}
+        if seen >= paths:
+            break
+    assert seen == paths
 
 
 def test_thinking_is_right_more_often_than_nothinking(reasoner):
@@ -70,7 +71,7 @@ def test_even_random_weights_at_the_edge_of_the_window_end_in_a_reply(tmp_path, 
 
 def test_gsm8k_questions_each_end_in_an_answer_on_a_plain_model(shared):
     with (shared / "data/problems/gsm8k_test.jsonl").open() as rows:
-        questions = [json.loads(row)["question"] for row in islice(rows, 3)]
+        questions = [json.loads(row)["question"] for row in islice(rows, 6)]
     budgets = {"thinking_budget": 24, "answer_budget": 24}
     answered = replies(create_graph(SMOL_360M), questions, strategy="joint", task="math", **budgets)
     assert all(reply.response_metadata["ft_graph"]["answer"] for reply in answered)
